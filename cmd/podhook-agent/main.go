@@ -1,6 +1,6 @@
 // Command podhook-agent runs inside job pods. It is started by podhook, not by users.
 //
-//	podhook-agent copy DIR [IP NAME...]  copy this binary into DIR, and /etc/hosts with extra names (the init container)
+//	podhook-agent copy DIR [IP NAME...]  copy this binary into DIR, and /etc/hosts with extra names (podhook-init)
 //	podhook-agent provide DIR PATH...    copy this binary into DIR, and grant Everyone access to PATHs (a Windows pod's init container)
 //	podhook-agent serve DIR [-- CMD...]  run as the container's PID 1, with CMD in the background
 //	podhook-agent hold DIR               serve until the hook releases the pod (an init container of an action's pod)
@@ -8,7 +8,7 @@
 //	podhook-agent relay DIR              connect standard input and output to the server (each exec)
 //	podhook-agent                        relay through a terminal, to the server in $PODHOOK_TERMINAL_RELAY (each exec on Azure)
 //	podhook-agent health                 run health checks for the hook (an exec in a service's container)
-//	podhook-agent idle                   wait to be stopped (a service's container, until its user is known)
+//	podhook-agent idle                   wait to be stopped (podhook-init after its postStart hook; a service, until its user is known)
 //	podhook-agent user USER[:GROUP]      print the IDs for these names (an exec in the container that names them)
 //	podhook-agent keep                   supervise one step's processes (started by the server)
 //	podhook-agent probe TEST PATH        test a volume (a step of podhook doctor)
@@ -24,7 +24,6 @@ import (
 	"io"
 	"os"
 	"os/signal"
-	"path/filepath"
 	"syscall"
 
 	"github.com/podhook/podhook/hook/agent/cgroup"
@@ -104,6 +103,7 @@ type stdio struct {
 func serveJob(dir string, background []string) error {
 	agent := server.New(dir)
 	agent.Meter = cgroup.NewMeter(os.DirFS("/"))
+	agent.SetPodUID(readPodUID())
 	if err := agent.Restore(); err != nil {
 		return err
 	}
@@ -181,41 +181,4 @@ func relayThroughTerminal(dir string) error {
 		os.Exit(1) // print nothing: a write to a terminal with no reader would block forever
 	}
 	return nil
-}
-
-func copySelf(dir string) error {
-	path, err := os.Executable()
-	if err != nil {
-		return err
-	}
-	self, err := os.Open(path)
-	if err != nil {
-		return err
-	}
-	defer self.Close()
-	// The kubelet may run an init container again, so the copy may exist.
-	target := filepath.Join(dir, binaryName)
-	_ = os.Remove(target)
-	out, err := os.OpenFile(target, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o555)
-	if err != nil {
-		return err
-	}
-	_, err = io.Copy(out, self)
-	return errors.Join(err, out.Chmod(0o555), out.Close())
-}
-
-// copyHosts creates the file that containers mount as /etc/hosts. It is
-// world-writable because jobs append to it, and root in a container may lack
-// CAP_DAC_OVERRIDE.
-func copyHosts(dir, ip string, names []string) error {
-	text, err := os.ReadFile("/etc/hosts")
-	if err != nil {
-		return err
-	}
-	text = append(text, '\n')
-	for _, name := range names {
-		text = fmt.Appendf(text, "%s\t%s\n", ip, name) // musl truncates long lines
-	}
-	target := filepath.Join(dir, "hosts")
-	return errors.Join(os.WriteFile(target, text, 0o600), os.Chmod(target, 0o666))
 }

@@ -64,6 +64,7 @@ type Client struct {
 	lock     chan struct{} // a cancellable mutex that guards the fields below
 	session  *session
 	instance string
+	podUID   string
 }
 
 // session is one connection, with the agent process at its other end.
@@ -79,6 +80,10 @@ func NewClient(transport Transport, heartbeat wire.Heartbeat, instance string) *
 	c.closing, c.beginClosing = context.WithCancel(context.Background())
 	return c
 }
+
+// RequirePod makes the client accept only an agent that reports this pod UID. It must
+// be called before the first connection.
+func (c *Client) RequirePod(uid string) { c.podUID = uid }
 
 // Connect waits for the agent to respond, and returns its instance ID.
 func (c *Client) Connect(ctx context.Context) (instance string, err error) {
@@ -207,6 +212,8 @@ func (c *Client) handshake(ctx context.Context, conn io.ReadWriteCloser) error {
 	switch {
 	case !disarm():
 		err = context.Cause(ctx)
+	case err == nil && c.podUID != "" && hello.PodUID != c.podUID:
+		err = errors.New("the exec has reached an earlier pod of the same name")
 	case err == nil && c.instance != "" && hello.Instance != c.instance:
 		err = ErrReplaced
 	}

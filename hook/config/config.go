@@ -138,6 +138,9 @@ type Agent struct {
 	// containers that run the agent image. A value replaces all the defaults, and `{}` removes
 	// them. The defaults adapt to the job's QoS class and to the namespace's LimitRanges.
 	Resources corev1.ResourceRequirements `yaml:"resources"`
+	// PostStart copies the agent in a postStart hook where that is quicker than an init
+	// container. Turn it off if something needs `job` to be the pod's first container.
+	PostStart bool `yaml:"postStart"`
 }
 
 // Pod configures the pods that podhook creates.
@@ -223,7 +226,7 @@ type Timeouts struct {
 func Default() *Config {
 	return &Config{
 		Version: Version,
-		Agent: Agent{Resources: corev1.ResourceRequirements{
+		Agent: Agent{PostStart: true, Resources: corev1.ResourceRequirements{
 			Requests: corev1.ResourceList{
 				corev1.ResourceCPU:    resource.MustParse("10m"),
 				corev1.ResourceMemory: resource.MustParse("32Mi"),

@@ -19,14 +19,15 @@ const statusUnknown = "ContainerStatusUnknown"
 type container struct {
 	spec   corev1.Container
 	status corev1.ContainerStatus
-	init   bool
+	// init is also set for podhook's init container if that runs as a regular one.
+	init bool
 }
 
 func containers(pod *corev1.Pod) []container {
 	statuses := slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses)
 	var all []container
 	for i, spec := range slices.Concat(pod.Spec.InitContainers, pod.Spec.Containers) {
-		c := container{spec: spec, init: i < len(pod.Spec.InitContainers)}
+		c := container{spec: spec, init: i < len(pod.Spec.InitContainers) || spec.Name == meta.InitContainer}
 		if j := slices.IndexFunc(statuses, func(s corev1.ContainerStatus) bool { return s.Name == spec.Name }); j >= 0 {
 			c.status = statuses[j]
 		}
@@ -85,6 +86,9 @@ func (s Snapshot) waitingContainers() []container {
 
 func (s Snapshot) containerFindings() []Finding {
 	initialized := condition(s.Pod, corev1.PodInitialized).Status == corev1.ConditionTrue
+	if meta.CopiesAgentInPostStart(&s.Pod.Spec) {
+		initialized = named(s.Pod, meta.InitContainer).status.State.Running != nil || named(s.Pod, meta.JobContainer).status.State.Running != nil
+	}
 	var findings []Finding
 	for _, c := range containers(s.Pod) {
 		if blocking := c.init && !initialized; !blocking && !s.needs(c) {
@@ -118,7 +122,7 @@ func (s Snapshot) containerFinding(c container) (Finding, bool) {
 			f = f.withVerdict(FailNow).withAdvice("Its image has no entrypoint and no command: name one for it.")
 		}
 		return f, true
-	case state.Running != nil && c.init && (!c.sidecar() || c.status.Started == nil || !*c.status.Started):
+	case state.Running != nil && c.init && !meta.CopiesAgentInPostStart(&s.Pod.Spec) && (!c.sidecar() || c.status.Started == nil || !*c.status.Started):
 		f := c.finding(InitContainerRunning, "init container %s is still running", name)
 		if c.sidecar() {
 			f = c.finding(InitContainerRunning, "sidecar %s has not passed its startup probe", name)
@@ -237,7 +241,7 @@ func (s Snapshot) pullFinding(c container, waiting *corev1.ContainerStateWaiting
 	// If an init container uses one of the job's images, as an action's does, a bad image
 	// is the job's fault.
 	switch chosen := slices.ContainsFunc(s.Pod.Spec.Containers, func(other corev1.Container) bool {
-		return other.Image == image && other.Name != meta.HelperContainer
+		return other.Image == image && other.Name != meta.HelperContainer && other.Name != meta.InitContainer
 	}); {
 	case chosen && defaults(f.Code).Fault == Job:
 		f.Fault = Job

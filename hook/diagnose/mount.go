@@ -12,7 +12,7 @@ import (
 
 // mounted reports whether the kubelet is known to have mounted the pod's volumes.
 func (s Snapshot) mounted() bool {
-	if condition(s.Pod, corev1.PodReadyToStartContainers).Status == corev1.ConditionTrue {
+	if s.AgentCopied || condition(s.Pod, corev1.PodReadyToStartContainers).Status == corev1.ConditionTrue {
 		return true
 	}
 	for _, status := range slices.Concat(s.Pod.Status.InitContainerStatuses, s.Pod.Status.ContainerStatuses) {
@@ -89,12 +89,13 @@ func (s Snapshot) mayBePulling() bool {
 		besideRunner := runner.NodeName == spec.NodeName && uses(slices.Concat(runner.InitContainers, runner.Containers), c.Image)
 		return c.ImagePullPolicy != corev1.PullNever && !besideRunner
 	}
-	if len(spec.InitContainers) == 0 {
+	if len(spec.InitContainers) == 0 && s.Access[Execs] != Read {
 		return slices.ContainsFunc(spec.Containers, absent)
 	}
 	// Only the agent's own image is known to be small.
-	first := spec.InitContainers[0]
-	small := first.Name == meta.InitContainer && !uses(slices.Concat(spec.Containers, runner.Containers), first.Image)
+	all := slices.Concat(spec.InitContainers, spec.Containers, runner.Containers)
+	first := all[0]
+	small := first.Name == meta.InitContainer && !uses(all[max(len(spec.InitContainers), 1):], first.Image)
 	return absent(first) && !small
 }
 

@@ -18,6 +18,7 @@ const (
 	StorageClasses Source = "storageclasses"
 	Volumes        Source = "persistentvolumes"
 	Nodes          Source = "nodes"
+	Execs          Source = "pods/exec"
 )
 
 // Access is the outcome of reading a source. Only under Read does the absence
@@ -49,7 +50,10 @@ type Snapshot struct {
 	Node           *corev1.Node
 	// Events are those of the pod and of its PVCs, in any order.
 	Events []corev1.Event
-	Access map[Source]Access
+	// AgentCopied is set if an exec has found the container running that copies the agent
+	// in its postStart hook. The pod's status shows that only after every image is pulled.
+	AgentCopied bool
+	Access      map[Source]Access
 
 	// Earlier holds the previous report's findings. Before Kubernetes 1.32, a
 	// pod's status forgets why a pull failed while it backs off.

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
+	"log/slog"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -18,6 +19,10 @@ import (
 // ARC's Role cannot read ServiceAccounts, LimitRanges or quotas, so all that it knows of
 // them comes from the API server's responses.
 func (p Plan) Submit(ctx context.Context, client *kube.Client, post func(Plan) error) error {
+	p, err := p.withAdmittedPostStart(ctx, client)
+	if err != nil {
+		return err
+	}
 	submit := func(plan Plan) error {
 		plan, err := plan.withServiceAccountSecrets(ctx, client)
 		if err != nil {
@@ -29,7 +34,7 @@ func (p Plan) Submit(ctx context.Context, client *kube.Client, post func(Plan) e
 	tried := [][]byte{p.JSON}
 	for _, sizing := range p.otherSizings(refusal) {
 		in := p.input
-		in.Sizing = sizing
+		in.Sizing, in.TryPostStart = sizing, false
 		other, err := p.rebuild(in)
 		if err != nil {
 			return err
@@ -60,6 +65,22 @@ func (p Plan) otherSizings(err error) []pod.Sizing {
 		return []pod.Sizing{pod.AsJob, pod.BuiltIn, pod.Unset}
 	}
 	return []pod.Sizing{pod.BuiltIn, pod.Unset, pod.AsJob}
+}
+
+// withAdmittedPostStart returns the plan with an init container, unless a dry run shows
+// that the namespace accepts the postStart hook in its place.
+func (p Plan) withAdmittedPostStart(ctx context.Context, client *kube.Client) (Plan, error) {
+	if !p.PostStart {
+		return p, nil
+	}
+	admitted, err := p.dryRun(ctx, client, func(*corev1.PodSpec) {})
+	if kube.Transient(err) || ctx.Err() != nil || err == nil && pod.KeepsPostStart(&p.Pod.Spec, &admitted.Spec) {
+		return p, err
+	}
+	slog.Debug("an init container copies the agent", "reason", "admission refuses or changes the postStart container", "error", err)
+	in := p.input
+	in.TryPostStart = false
+	return p.rebuild(in)
 }
 
 // withServiceAccountSecrets returns a plan in which podhook's pull Secrets do not displace

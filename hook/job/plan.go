@@ -62,6 +62,7 @@ func (d Deps) plan(job spec.Job, view ClusterView, plan Plan) (Plan, error) {
 	in := pod.Input{
 		Config: d.Config, Templates: append(templates, view.Templates...),
 		Namespace: view.Namespace, NamePrefix: d.Name, Labels: d.Labels, SecretID: mathrand.Uint32(),
+		TryPostStart: plan.willCreate && d.Config.Agent.PostStart,
 	}
 	in.Job, in.Paths = statMountedPaths(job)
 	plan.request = workspaceRequest(in.Job, d.Config, view)

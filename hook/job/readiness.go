@@ -42,7 +42,7 @@ func awaitedContainers(built pod.Output) (containers []wait.Container) {
 	if built.AgentContainer == meta.HoldContainer {
 		return append([]wait.Container{{Name: meta.HoldContainer}}, agentImage...) // no other starts before it exits
 	}
-	for _, c := range built.Pod.Spec.Containers {
+	for _, c := range jobContainers(&built.Pod.Spec) {
 		awaited := wait.Container{Name: c.Name, Probed: c.StartupProbe != nil}
 		awaited.NoPullRetry = built.NextPullPolicy[c.Name] != "" || slices.Contains(built.MayNeedRunnerSecrets, c.Name)
 		// Package service deals with a service that has exited. A sidecar may exit too,
@@ -54,6 +54,11 @@ func awaitedContainers(built pod.Output) (containers []wait.Container) {
 	return append(containers, agentImage...)
 }
 
+// jobContainers returns the regular containers, except one that only copies the agent.
+func jobContainers(built *corev1.PodSpec) []corev1.Container {
+	return slices.DeleteFunc(slices.Clone(built.Containers), func(c corev1.Container) bool { return c.Name == meta.InitContainer })
+}
+
 func hasAgent(c corev1.Container) bool {
 	return c.Name == meta.JobContainer || c.Name == meta.HelperContainer
 }
@@ -61,7 +66,7 @@ func hasAgent(c corev1.Container) bool {
 // readyWhenAgentsAnswer is false if the pod has another container, a postStart hook or a
 // startup probe, for which only its status can be waited for.
 func readyWhenAgentsAnswer(built *corev1.PodSpec) bool {
-	return !slices.ContainsFunc(built.Containers, func(c corev1.Container) bool {
+	return !slices.ContainsFunc(jobContainers(built), func(c corev1.Container) bool {
 		return !hasAgent(c) || c.StartupProbe != nil || c.Lifecycle != nil && c.Lifecycle.PostStart != nil
 	})
 }
@@ -72,6 +77,12 @@ func (s *starter) agentProbe() func(context.Context) error {
 		return nil
 	}
 	job, helper := s.job, s.job.Helper()
+	if s.plan.PostStart {
+		// Probing starts before the pod has a sandbox. Until then the kubelet passes an exec
+		// to any deleted pod of the same name that is still stopping.
+		job.Agent.RequirePod(string(s.state.UID))
+		helper.Agent.RequirePod(string(s.state.UID))
+	}
 	return func(ctx context.Context) error {
 		_, err := job.ConnectOnce(ctx)
 		if err == nil {

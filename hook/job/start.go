@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -170,6 +171,9 @@ func (s *starter) waitForPod(ctx context.Context, pod *corev1.Pod) (replacement 
 			if next := s.replaceOwnPVC(err); next != nil {
 				return next, nil
 			}
+			if s.postStartFailed(err) {
+				return s.retryWithInitContainer(err)
+			}
 			return s.retryPull(err)
 		}
 		from, cause := s.plan.Workspace.Kind, blocked.Findings[0]
@@ -182,6 +186,27 @@ func (s *starter) waitForPod(ctx context.Context, pod *corev1.Pod) (replacement 
 		s.Log.Section("why the pod was replaced", blocked.Details())
 		return &next, nil
 	}
+}
+
+// postStartFailed reports whether waitErr is a pod whose postStart hook has not copied the agent.
+func (s *starter) postStartFailed(waitErr error) bool {
+	failure, failed := errors.AsType[*wait.Error](waitErr)
+	return s.plan.PostStart && failed && failure.Limit == "" && slices.ContainsFunc(failure.Findings, func(f diagnose.Finding) bool {
+		return f.Container == meta.InitContainer || strings.Contains(strings.Join(f.Evidence, " "), meta.AgentPath)
+	})
+}
+
+// retryWithInitContainer returns the plan with an init container. The kubelet retries
+// that by itself, whereas after a failed postStart container it goes on to the job's.
+func (s *starter) retryWithInitContainer(waitErr error) (*Plan, error) {
+	s.plan.input.TryPostStart = false
+	if next, _ := s.retryPull(waitErr); next != nil {
+		return next, nil
+	}
+	cause, _ := fault.Finding(waitErr)
+	s.Log.Infof("%s; replacing the pod with one that copies the agent in an init container", cause)
+	next, err := s.plan.build(s.plan.input)
+	return &next, err
 }
 
 // retryPull returns the plan with the runner's pull Secrets or the next pull policy, if

@@ -48,6 +48,8 @@ type Input struct {
 	// ServiceAccountSecrets are the pull Secrets of the pod's ServiceAccount, if known.
 	ServiceAccountSecrets []corev1.LocalObjectReference
 	Sizing                Sizing
+	// TryPostStart asks for Output.PostStart.
+	TryPostStart bool
 }
 
 // Output is a pod that is ready to be created, and what a start needs to know about it.
@@ -80,6 +82,9 @@ type Output struct {
 	DisplacesPullSecrets bool
 	// Guaranteed is set if the containers that are not podhook's are of that QoS class.
 	Guaranteed bool
+	// PostStart is set if meta.InitContainer is the first regular container, and copies
+	// the agent in its postStart hook.
+	PostStart bool
 }
 
 // Build returns the pod for in. It starts from podhook's own containers and volumes,
@@ -101,7 +106,10 @@ func Build(in Input) (Output, error) {
 		return Output{}, err
 	}
 	b.out.Warnings = append(b.out.Warnings, b.warnings...)
-	return b.out, nil
+	if b.out.PostStart {
+		err = b.usePostStart()
+	}
+	return b.out, err
 }
 
 // builder holds the intermediate values of one Build.
@@ -160,7 +168,9 @@ func (b *builder) finish(pod *corev1.Pod, base template.Base) error {
 		return err
 	}
 	b.finishHelper(&pod.Spec)
+	postStart := b.TryPostStart && b.canUsePostStart(&pod.Spec)
 	b.sizeOwnContainers(&pod.Spec)
+	b.out.PostStart = postStart && !b.out.Guaranteed // which a container without requests would end
 	b.lowerOwnLimits(&pod.Spec)
 	if err := b.requestIdentity(pod, base); err != nil {
 		return err

@@ -32,7 +32,9 @@ type apiServer struct {
 	accessModes map[string]corev1.PersistentVolumeAccessMode
 	// greeting is what the agent says on the first exec.
 	greeting string
-	seen     requests
+	// postStart lets a dry run admit a pod without an init container.
+	postStart bool
+	seen      requests
 }
 
 // requests is what podhook has asked of an apiServer.
@@ -139,6 +141,9 @@ func (a *apiServer) listPods(r *http.Request) (int, any) {
 func (a *apiServer) createPod(r *http.Request) (int, any) {
 	body, _ := io.ReadAll(r.Body) // a cut body fails the comparison
 	if r.URL.Query().Has("dryRun") {
+		if !a.postStart && bytes.Contains(body, []byte("PODHOOK_POD_UID")) {
+			return failure(http.StatusForbidden, metav1.StatusReasonForbidden)
+		}
 		return http.StatusCreated, json.RawMessage(body)
 	}
 	a.seen.pods = append(a.seen.pods, body)

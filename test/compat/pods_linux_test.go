@@ -30,6 +30,8 @@ type podCase struct {
 	RunnerPod object
 	// PVC is the access mode of the PVC "builds", if that exists.
 	PVC corev1.PersistentVolumeAccessMode
+	// PostStart is set if the namespace admits a postStart hook in place of the init container.
+	PostStart bool
 
 	// Container, Services and Action are parts of GitHub's request.
 	Container    object
@@ -65,6 +67,7 @@ func (c podCase) run(s *sandbox, frontEnd string) string {
 		s.env["PODHOOK_AGENT_IMAGE"] = agentImage
 	}
 	s.api.addPod(parse[corev1.Pod](s.t, s.localize(toJSON(s.t, merge(parse[object](s.t, toJSON(s.t, runner)), c.RunnerPod)))))
+	s.api.postStart = c.PostStart
 	if c.PVC != "" {
 		s.api.setPVC("builds", c.PVC)
 	}

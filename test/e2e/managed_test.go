@@ -3,7 +3,6 @@ package e2e
 import (
 	"context"
 	"fmt"
-	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -13,7 +12,6 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/podhook/podhook/test/harness"
-	"github.com/podhook/podhook/test/images"
 	"github.com/podhook/podhook/test/registry"
 	"github.com/podhook/podhook/test/runner"
 )
@@ -48,10 +46,7 @@ func TestPullSecrets(t *testing.T) {
 		r.failedStart(t, r.configured(t, imageJob(private), "timeouts: {imagePull: 0s}"), "[image-pull-denied]")
 	})
 	t.Run("the runner's serve the agent image", func(t *testing.T) {
-		image := images.Scratch().With(images.Copy("/podhook-agent", filepath.Join(filepath.Dir(suite.Podhook), "podhook-agent")))
-		image.User = "65532"
-		ref, err := testRegistry(t).Push(guard(t), "team/"+unique(), image, registry.Private)
-		check(t, err)
+		ref, _ := pushAgentImage(t, registry.Private)
 		settings := fmt.Sprintf("agent: {image: %q, imagePullPolicy: Always}", ref)
 		j := start(t, r.configured(t, debianJob(), "%s", settings))
 		wantWords(t, j.prepared.Output(), "replacing the pod with one that has the runner's imagePullSecrets")

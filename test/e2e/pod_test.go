@@ -36,10 +36,10 @@ func TestJobPod(t *testing.T) {
 			pod := j.pod(t)
 			equal(t, "name", pod.Name, "runner-workflow")
 			equal(t, "image", container(t, pod.Spec.Containers, "job").Image, suite.debian)
-			// A PVC can carry the agent itself.
-			if storage == harness.Copy || len(pod.Spec.InitContainers) > 0 {
-				equal(t, "agent's image", container(t, pod.Spec.InitContainers, "podhook-init").Image, suite.PodhookImage)
-			}
+			equal(t, "agent's image", container(t, pod.Spec.Containers, "podhook-init").Image, suite.PodhookImage)
+			equal(t, "init containers", len(pod.Spec.InitContainers), 0)
+			equal(t, "QoS class", pod.Status.QOSClass, corev1.PodQOSBestEffort)
+			equal(t, "kubectl's container", pod.Annotations["kubectl.kubernetes.io/default-container"], "job")
 			equal(t, "isAlpine", j.prepared.IsAlpine, false)
 			equal(t, "restartPolicy", pod.Spec.RestartPolicy, corev1.RestartPolicyOnFailure)
 			equal(t, "service account", pod.Spec.ServiceAccountName, "default")

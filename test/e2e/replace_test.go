@@ -46,7 +46,7 @@ func TestPodLostBeforeItsFirstStep(t *testing.T) {
 		r.schedule(t, node)
 		eventually(t, "the service is healthy", func(ctx context.Context) (bool, error) {
 			pod, err := r.Pods.Get(ctx, jobPod, metav1.GetOptions{})
-			return err == nil && suite.Exec(ctx, pod, pod.Spec.Containers[1].Name, []string{"touch", "/tmp/healthy"}, remotecommand.StreamOptions{Stdout: io.Discard}) == nil, err
+			return err == nil && suite.Exec(ctx, pod, "debian", []string{"touch", "/tmp/healthy"}, remotecommand.StreamOptions{Stdout: io.Discard}) == nil, err
 		})
 		j := r.started(t, call)
 		wantInOrder(t, j.prepared.Output(), "[node-rejected]; no step has run", "NodeAffinity", "[evicted]; no step has run", " ready on "+node)

@@ -63,6 +63,9 @@ func New(dir string) *Server {
 	}
 }
 
+// SetPodUID sets the UID that the agent reports. It must be called before Serve.
+func (s *Server) SetPodUID(uid string) { s.identity.PodUID = uid }
+
 // Serve accepts connections until ctx is cancelled, and then stops every step.
 func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
 	go s.repairFiles(ctx)

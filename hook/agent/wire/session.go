@@ -39,7 +39,12 @@ type Agent struct {
 	Process string `json:"process,omitempty"`
 	// Restarts counts the restarts of the Instance.
 	Restarts int `json:"restarts,omitempty"`
+	// PodUID is set if the container that copied the agent had PodUIDVariable.
+	PodUID string `json:"podUID,omitempty"`
 }
+
+// PodUIDVariable gives the pod's UID to the container that copies the agent.
+const PodUIDVariable = "PODHOOK_POD_UID"
 
 // VersionError reports a peer that uses another protocol version.
 type VersionError struct{ Peer Hello }

@@ -33,6 +33,7 @@ func GatherAll(ctx context.Context, client *kube.Client, pods []corev1.Pod) []di
 		if observers[namespace] == nil {
 			client := client.In(namespace)
 			o, runner := New(client), each(client.Pods())
+			o.execs = nil // these snapshots only read
 			if o.volumes, o.nodes, o.storageClasses = cluster.volumes, cluster.nodes, cluster.storageClasses; several {
 				o.pvcs = listed(client.PVCs(), kube.Selector{}, (*corev1.PersistentVolumeClaim).GetName, o.pvcs)
 				o.events = listed(client.Events(), kube.Selector{}, subjectOf, nil)

@@ -3,7 +3,9 @@ package observe
 
 import (
 	"context"
+	"errors"
 	"slices"
+	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -14,6 +16,7 @@ import (
 
 	"github.com/podhook/podhook/hook/diagnose"
 	"github.com/podhook/podhook/hook/kube"
+	"github.com/podhook/podhook/hook/pod/meta"
 )
 
 // timeout bounds one Gather, so that diagnostics do not delay a job.
@@ -29,6 +32,7 @@ type Observer struct {
 	volumes        fetcher[string, corev1.PersistentVolume]
 	storageClasses fetcher[kube.Selector, storagev1.StorageClass]
 	nodes          fetcher[string, corev1.Node]
+	execs          fetcher[*corev1.Pod, bool]
 }
 
 // fetcher returns the objects that have a key. It is no error if there are none.
@@ -54,6 +58,9 @@ func New(client *kube.Client) *Observer {
 	return &Observer{
 		pvcs: each(client.PVCs()), volumes: each(client.PersistentVolumes()), nodes: each(client.Nodes()),
 		storageClasses: client.StorageClasses().List,
+		execs: func(ctx context.Context, pod *corev1.Pod) ([]bool, error) {
+			return firstContainerRuns(ctx, client, pod)
+		},
 		events: func(ctx context.Context, s subject) ([]corev1.Event, error) {
 			return client.Events().List(ctx, s.selector())
 		},
@@ -90,8 +97,29 @@ func (o *Observer) Gather(ctx context.Context, pod *corev1.Pod) diagnose.Snapsho
 		if nodes := read(ctx, o, s.Access, diagnose.Nodes, []string{pod.Spec.NodeName}, o.nodes); len(nodes) > 0 {
 			s.Node = &nodes[0]
 		}
+		// Without events, nothing else tells a slow mount from a slow pull.
+		if o.execs != nil && s.Access[diagnose.Events] != diagnose.Read && len(diagnose.PVCNames(pod)) > 0 && meta.CopiesAgentInPostStart(&pod.Spec) &&
+			pod.Status.Phase == corev1.PodPending && pod.Status.PodIP == "" {
+			s.AgentCopied = slices.Contains(read(ctx, o, s.Access, diagnose.Execs, []*corev1.Pod{pod}, o.execs), true)
+		}
 	}
 	return s
+}
+
+// firstContainerRuns has an exec ask the agent's image for its version.
+func firstContainerRuns(ctx context.Context, client *kube.Client, pod *corev1.Pod) ([]bool, error) {
+	first := meta.Container(&pod.Spec, meta.InitContainer)
+	if len(first.Command) == 0 {
+		return nil, errors.New("the container has no command")
+	}
+	stream := client.Exec(pod.Name, first.Name, first.Command[0], "version")
+	defer stream.Close()
+	defer context.AfterFunc(ctx, func() { stream.Close() })()
+	_, err := stream.Read(make([]byte, 1))
+	if err == nil || strings.Contains(err.Error(), "container not found") {
+		return []bool{err == nil}, nil
+	}
+	return nil, err
 }
 
 // read returns the objects for all keys, or none after any error, so that a failed

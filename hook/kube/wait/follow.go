@@ -16,6 +16,11 @@ import (
 )
 
 const (
+	// firstRead is when a new pod is first read. By then an idle cluster has scheduled
+	// it, and no kubelet has started it.
+	firstRead       = 250 * time.Millisecond
+	minPollInterval = 500 * time.Millisecond
+	maxPollInterval = 2 * time.Second
 	// readTimeout ends the client's own retries, so that an outage is reported.
 	readTimeout = 10 * time.Second
 	// watchPeriod restarts a watch regularly, in case its connection has died silently.
@@ -33,7 +38,7 @@ type podUpdate struct {
 // RBAC allows that, and polls otherwise.
 func follow(ctx context.Context, client *kube.Client, pod *corev1.Pod, delay time.Duration) <-chan podUpdate {
 	updates := make(chan podUpdate)
-	began, changed, version := time.Now(), time.Now(), pod.ResourceVersion
+	changed, version := time.Now(), pod.ResourceVersion
 	report := func(got *corev1.Pod, err error) bool {
 		if apierrors.IsNotFound(err) || (got != nil && got.UID != pod.UID) {
 			got, err = nil, nil
@@ -53,7 +58,7 @@ func follow(ctx context.Context, client *kube.Client, pod *corev1.Pod, delay tim
 				refusal := watchPod(ctx, client, pod.Name, report)
 				mayWatch = !apierrors.IsForbidden(refusal) && !apierrors.IsMethodNotSupported(refusal)
 			}
-			delay = jitter(pollInterval(time.Since(began), time.Since(changed)))
+			delay = jitter(pollInterval(time.Since(changed)))
 		}
 	}()
 	return updates
@@ -69,13 +74,10 @@ func watchPod(ctx context.Context, client *kube.Client, name string, report func
 	})
 }
 
-// pollInterval is short throughout a quick start. Later it grows with the time
-// for which the pod has not changed.
-func pollInterval(waited, unchanged time.Duration) time.Duration {
-	if waited < quickStart {
-		return 60 * time.Millisecond
-	}
-	return min(max(unchanged/10, 250*time.Millisecond), 2*time.Second)
+// pollInterval grows with the time for which the pod has not changed. A start need not
+// wait for a poll, since a prober detects running containers.
+func pollInterval(unchanged time.Duration) time.Duration {
+	return min(max(unchanged/4, minPollInterval), maxPollInterval)
 }
 
 // gatherInterval is the time between two reads of a pod's related objects.

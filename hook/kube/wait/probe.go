@@ -14,7 +14,8 @@ import (
 const (
 	// Containers that have not started after probePeriod are pulling an image, compared to
 	// which the kubelet's status delay is negligible.
-	probePeriod   = 3 * time.Second
+	probePeriod = 3 * time.Second
+	// probeInterval is the shortest pause. The pauses grow with the time spent probing.
 	probeInterval = 100 * time.Millisecond
 )
 
@@ -26,7 +27,7 @@ type prober struct {
 	succeeded, stopped chan struct{}
 }
 
-// startIfInitialized starts probing, once, when the pod's init containers have finished.
+// startIfInitialized starts probing, once, when the pod's containers are about to start.
 func (p *prober) startIfInitialized(ctx context.Context, pod *corev1.Pod) {
 	if p.probe == nil || p.succeeded != nil || pod == nil || !initialized(pod) {
 		return
@@ -36,7 +37,7 @@ func (p *prober) startIfInitialized(ctx context.Context, pod *corev1.Pod) {
 		defer close(p.stopped)
 		ctx, cancel := context.WithTimeout(ctx, probePeriod)
 		defer cancel()
-		for kube.Sleep(ctx, probeInterval) {
+		for began := time.Now(); kube.Sleep(ctx, max(probeInterval, time.Since(began)/2)); {
 			err := p.probe(ctx)
 			if err == nil {
 				close(p.succeeded)
@@ -55,7 +56,11 @@ func (p *prober) wait() {
 	}
 }
 
-// initialized reports whether a pod has an IP address and its init containers have finished.
+// initialized reports whether a pod's containers are the next that its kubelet starts.
+// Without an init container, the status says nothing more until they run.
 func initialized(pod *corev1.Pod) bool {
+	if meta.CopiesAgentInPostStart(&pod.Spec) {
+		return pod.Spec.NodeName != ""
+	}
 	return pod.Status.PodIP != "" && meta.Condition(pod, corev1.PodInitialized).Status == corev1.ConditionTrue
 }

@@ -12,15 +12,20 @@ import (
 
 func TestProber(t *testing.T) {
 	ready := &corev1.Pod{Status: corev1.PodStatus{PodIP: "10.0.0.1", Conditions: []corev1.PodCondition{{Type: corev1.PodInitialized, Status: corev1.ConditionTrue}}}}
+	postStart := func(node string) corev1.PodSpec {
+		return corev1.PodSpec{NodeName: node, Containers: []corev1.Container{{Name: "podhook-init"}, {Name: "job"}}}
+	}
 	for name, c := range map[string]struct {
 		pod                   *corev1.Pod
 		succeedsAt, maxProbes int
 		succeeded, busy       bool
 	}{
-		"init container still running": {&corev1.Pod{Status: corev1.PodStatus{PodIP: "10.0.0.1"}}, 1, 0, false, false},
-		"containers start":             {ready, 3, 3, true, false},
-		"long pull":                    {ready, 1000, int(probePeriod / probeInterval), false, false},
-		"busy API server":              {ready, 3, 1, false, true},
+		"init container still running":      {&corev1.Pod{Status: corev1.PodStatus{PodIP: "10.0.0.1"}}, 1, 0, false, false},
+		"not scheduled":                     {&corev1.Pod{Spec: postStart("")}, 1, 0, false, false},
+		"scheduled, with no init container": {&corev1.Pod{Spec: postStart("node")}, 3, 3, true, false},
+		"containers start":                  {ready, 3, 3, true, false},
+		"long pull":                         {ready, 1000, 8, false, false},
+		"busy API server":                   {ready, 3, 1, false, true},
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			probes := 0
@@ -43,7 +48,7 @@ func TestProber(t *testing.T) {
 			default:
 			}
 			if succeeded != c.succeeded || probes > c.maxProbes {
-				t.Errorf("%s: answered is %t after %d knocks", name, succeeded, probes)
+				t.Errorf("%s: answered is %t after %d probes", name, succeeded, probes)
 			}
 		})
 	}

@@ -253,8 +253,8 @@ func TestSlowStartLogsOnChangeAndPeriodically(t *testing.T) {
 func TestPollingSlowsDown(t *testing.T) {
 	requests := 0
 	for waited := time.Duration(0); waited < 10*time.Minute; requests++ {
-		interval := jitter(pollInterval(waited, waited))
-		if waited < quickStart && interval > 80*time.Millisecond {
+		interval := jitter(pollInterval(waited))
+		if interval < 400*time.Millisecond {
 			t.Fatalf("%s between polls at %s", interval, waited)
 		}
 		waited += interval

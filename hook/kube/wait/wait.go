@@ -114,7 +114,7 @@ func (w *Waiter) Running(ctx context.Context, pod *corev1.Pod, containers ...Con
 	defer early.wait()
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	updates := follow(ctx, w.client, pod, 0)
+	updates := follow(ctx, w.client, pod, firstRead)
 	related := relatedObjects{observer: observe.New(w.client), arrived: make(chan diagnose.Snapshot)}
 
 	// The pod's age is measured here, since the API server's clock may differ.

@@ -10,9 +10,10 @@ import (
 
 // The names of podhook's containers.
 const (
-	// JobContainer runs the steps. It is always the pod's first container.
+	// JobContainer runs the steps. It is the pod's first container, or follows InitContainer.
 	JobContainer = "job"
-	// InitContainer copies the agent into the pod.
+	// InitContainer copies the agent into the pod: as an init container, or in its postStart
+	// hook as the first regular container.
 	InitContainer = "podhook-init"
 	// HelperContainer is the second container for steps, where a job has one.
 	HelperContainer = "podhook-helper"
@@ -36,6 +37,11 @@ func Container(pod *corev1.PodSpec, name string) *corev1.Container {
 		}
 	}
 	return nil
+}
+
+// CopiesAgentInPostStart reports whether the pod has InitContainer as a regular container.
+func CopiesAgentInPostStart(pod *corev1.PodSpec) bool {
+	return slices.ContainsFunc(pod.Containers, func(c corev1.Container) bool { return c.Name == InitContainer })
 }
 
 // SELinuxOptions returns those that apply to a container of pod, or nil.

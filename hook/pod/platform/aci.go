@@ -30,7 +30,7 @@ const (
 )
 
 func (aci) describe(features *Features, _ Settings) {
-	features.HostAliases, features.GroupOOMKill = false, false
+	features.HostAliases, features.GroupOOMKill, features.StartsInOrder = false, false, false
 	features.TerminalExec, features.OnlyGitLab, features.SingleContainer = true, true, features.WindowsPaths
 	features.Storage.NoPVC = aciNode + " mounts no PVC (pod.virtualNode)"
 	// An exec passes no arguments, so the agent finds its directory in a variable.

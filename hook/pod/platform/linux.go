@@ -6,7 +6,7 @@ import "github.com/podhook/podhook/hook/spec"
 type linux struct{}
 
 func (linux) describe(features *Features, _ Settings) {
-	*features = Features{UnixUsers: true, HostAliases: true, PodResources: true, GroupOOMKill: true}
+	*features = Features{UnixUsers: true, HostAliases: true, PodResources: true, GroupOOMKill: true, StartsInOrder: true}
 }
 
 func (linux) adapt(job spec.Job, _ Target) (spec.Job, error) { return job, nil }

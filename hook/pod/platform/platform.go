@@ -64,6 +64,8 @@ type Features struct {
 	PodResources bool
 	// GroupOOMKill is set if running out of memory may kill a whole container.
 	GroupOOMKill bool
+	// StartsInOrder is set if a container starts only after the previous one's postStart hook.
+	StartsInOrder bool
 	// SingleContainer is set if a pod has one container and no volume. The job's
 	// image must then contain the agent.
 	SingleContainer bool

@@ -7,8 +7,8 @@ import (
 )
 
 // Amend lets change edit the merged pod as a typed value. It may set and clear
-// fields and append to lists, but not reorder a list or remove part of one. Fields
-// that the types do not know stay as they are.
+// fields, and append to lists or shorten them at the end, but not reorder a list of objects.
+// Fields that the types do not know stay as they are.
 func (m *Manifest) Amend(change func(*corev1.Pod) error) error {
 	changed := m.Pod.DeepCopy()
 	if err := change(changed); err != nil {
@@ -27,6 +27,20 @@ func (m *Manifest) Amend(change func(*corev1.Pod) error) error {
 		return err
 	}
 	overlay(pod, before, after)
+	m.Pod = &corev1.Pod{}
+	m.JSON, err = toTyped(pod, m.Pod)
+	return err
+}
+
+// MoveInitContainers makes the init containers the pod's first regular containers.
+func (m *Manifest) MoveInitContainers() error {
+	pod, err := decodeObject(m.JSON)
+	if err != nil {
+		return err
+	}
+	spec := get[object](pod, "spec")
+	spec["containers"] = append(get[[]any](spec, "initContainers"), get[[]any](spec, "containers")...)
+	delete(spec, "initContainers")
 	m.Pod = &corev1.Pod{}
 	m.JSON, err = toTyped(pod, m.Pod)
 	return err
@@ -53,10 +67,11 @@ func overlay(value, before, after any) any {
 		return o
 	case []any:
 		list, old := get[[]any](value), get[[]any](before)
-		for i := range old {
+		kept := min(len(old), len(after))
+		for i := range kept {
 			list[i] = overlay(list[i], old[i], after[i])
 		}
-		return append(list, after[len(old):]...)
+		return append(list[:kept], after[kept:]...)
 	}
 	return after
 }

@@ -1,6 +1,11 @@
 # Each key names a file in pods/, and each value is a podCase. The cases for
 # examples/ and for every platform and strategy are made in pods_linux_test.go.
 
+# No init container
+
+github/post-start: {postStart: true}
+gitlab/post-start: {postStart: true}
+
 # GitHub: services
 
 github/services:
