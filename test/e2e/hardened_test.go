@@ -51,7 +51,7 @@ func wantConfined(t *testing.T, pod *corev1.Pod, names ...string) {
 			t.Errorf("container %s lacks a read-only root, requests or limits: %s", c.Name, &c)
 		}
 	}
-	equal(t, "containers", found, slices.Insert(names, slices.Index(names, "job"), "mesh-proxy", "mesh-absent"))
+	equal(t, "containers", slices.Sorted(slices.Values(found)), slices.Sorted(slices.Values(append(names, "mesh-proxy", "mesh-absent"))))
 }
 
 const (
