@@ -12,6 +12,7 @@ import (
 
 	"github.com/podhook/podhook/test/harness"
 	"github.com/podhook/podhook/test/runner"
+	"github.com/podhook/podhook/test/runner/relay"
 )
 
 // sectionLimit is far above the slowest section, another hook's large start.
@@ -102,6 +103,13 @@ func (h *host) finish() runner.Result {
 
 func (h *host) shortStep() time.Duration { return h.run("echo hello").Duration }
 
+// launcher times the launcher alone.
+func (h *host) launcher() time.Duration {
+	return h.await(func(ctx context.Context) *runner.Call {
+		return h.runner.Raw(ctx, runner.RawCall{Hook: runner.HookOptions{Script: emptyHook}})
+	}).Duration
+}
+
 // bareExec times the launcher, a Go binary and one exec into the job's pod.
 func (h *host) bareExec(stdin int64, argv ...string) time.Duration {
 	return h.await(func(ctx context.Context) *runner.Call {
@@ -112,6 +120,23 @@ func (h *host) bareExec(stdin int64, argv ...string) time.Duration {
 		}{h.runner.Pod.Name + "-workflow", argv, stdin})
 		return h.runner.Raw(ctx, runner.RawCall{Stdin: string(request), Hook: runner.HookOptions{Script: floorHook}})
 	}).Duration
+}
+
+// throughRelay returns the options with which traffic sees a call's API requests.
+func (h *host) throughRelay() runner.HookOptions {
+	var kubeconfig string
+	if h.err == nil {
+		kubeconfig, h.err = h.runner.StartRelay(h.ctx)
+	}
+	return runner.HookOptions{Env: map[string]string{"KUBECONFIG": kubeconfig}}
+}
+
+// traffic returns what has passed the relay since the last call.
+func (h *host) traffic() (traffic relay.Traffic) {
+	if h.err == nil {
+		traffic, h.err = h.runner.TakeTraffic(h.ctx)
+	}
+	return traffic
 }
 
 // medians takes n samples of each measurement in turn, so that a noisy moment

@@ -14,6 +14,8 @@ import (
 const (
 	tool      = "/usr/local/bin/benchtool"
 	floorHook = runner.Home + "/floor/index.js"
+	// emptyHook is the launcher next to a binary that only exits.
+	emptyHook = runner.Home + "/empty/index.js"
 )
 
 // environment is the cluster with the benchmark's images.
@@ -42,6 +44,8 @@ func newEnvironment(ctx context.Context, h *harness.Harness, peers map[harness.S
 	files := []images.File{
 		images.Copy(filepath.Dir(floorHook)+"/podhook", program),
 		images.Copy(floorHook, filepath.Join(installed, "index.js")),
+		images.Copy(emptyHook, filepath.Join(installed, "index.js")),
+		images.Symlink(filepath.Dir(emptyHook)+"/podhook", "/bin/true"),
 		images.Symlink(tool, filepath.Dir(floorHook)+"/podhook"),
 	}
 	for storage, path := range peers {

@@ -39,7 +39,7 @@ func (b *bench) gitlab() {
 		return
 	}
 	times := medians(gitlabSamples, sample(nil), sample(site.KubernetesExecutor(0)), sample(site.KubernetesExecutor(1)))
-	b.report(row{name: "GitLab job", value: times[0], unit: seconds, against: "Kubernetes executor", baseline: times[1], goal: 2.0 / 3})
+	b.report(row{name: "GitLab job", value: times[0], unit: seconds, against: "Kubernetes executor", baseline: times[1], goal: 0.25})
 	b.report(row{name: "GitLab job", value: times[0], unit: seconds, against: "the same with `poll_interval = 1`", baseline: times[2]})
 }
 

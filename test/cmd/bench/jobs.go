@@ -9,6 +9,7 @@ import (
 
 	"github.com/podhook/podhook/test/harness"
 	"github.com/podhook/podhook/test/runner"
+	"github.com/podhook/podhook/test/runner/relay"
 )
 
 // How many samples a median is taken of.
@@ -64,23 +65,30 @@ func (h *host) barePod(initContainers int) time.Duration {
 func settle() { time.Sleep(3 * time.Second) }
 
 func (b *bench) shortSteps() {
+	peerGoals := map[harness.Storage]float64{harness.Affinity: 1.0 / 7, harness.Copy: 1.0 / 18}
 	for _, storage := range harness.Strategies() {
 		h := b.newHost(storage, "")
 		h.start(runner.Job{})
-		times := medians(stepSamples, h.shortStep, func() time.Duration { return h.bareExec(0, "true") })
+		times := medians(stepSamples, h.shortStep, h.launcher)
 		name := fmt.Sprintf("Short step, `%s`", storage)
-		b.report(row{name: name, value: times[0], unit: seconds, against: "launcher and bare exec", baseline: times[1], goal: 1.25})
+		b.report(row{name: name, value: times[0], unit: seconds, against: "launcher alone", baseline: times[1], goal: 1.25})
 
 		if script := b.peers[storage]; script != "" {
 			peer := b.newHost(storage, script)
 			peer.start(runner.Job{})
 			times = medians(stepSamples/3, h.shortStep, peer.shortStep)
-			b.report(row{name: name, value: times[0], unit: seconds, against: "other hook", baseline: times[1]})
+			b.report(row{name: name, value: times[0], unit: seconds, against: "other hook", baseline: times[1], goal: peerGoals[storage]})
 			peer.finish()
 		}
 		h.finish()
 		settle()
 	}
+
+	h := b.newHost(harness.Copy, "")
+	h.start(runner.Job{Hook: runner.HookOptions{Env: map[string]string{"PODHOOK_AGENT_TRANSPORT": "exec"}}})
+	times := medians(stepSamples, h.shortStep, func() time.Duration { return h.bareExec(0, "true") })
+	b.report(row{name: "Short step, `copy`, over exec", value: times[0], unit: seconds, against: "launcher and bare exec", baseline: times[1], goal: 1.25})
+	h.finish()
 }
 
 // compare reports a measurement of podhook, beside the peer's if there is one.
@@ -109,22 +117,49 @@ func jobWithAction(files, bytes int) runner.Job {
 	}
 }
 
+// startTypicalJob and typicalSteps are the parts of a typical job, before its cleanup.
+func (h *host) startTypicalJob(hook runner.HookOptions) time.Duration {
+	job := jobWithAction(300, 3e6)
+	job.Hook = hook
+	return h.start(job).Duration
+}
+
+func (h *host) typicalSteps() time.Duration {
+	total := h.step(runner.Step{Uses: "acme/action@v1"}).Duration
+	for i := range 9 {
+		total += h.run(`echo %d > file%[1]d; echo "n=%[1]d" >> "$GITHUB_OUTPUT"`, i).Duration
+	}
+	return total
+}
+
 func (b *bench) typicalJobs() {
 	typical := func(h *host) time.Duration {
-		total := h.start(jobWithAction(300, 3e6)).Duration
-		total += h.step(runner.Step{Uses: "acme/action@v1"}).Duration
-		for i := range 9 {
-			total += h.run(`echo %d > file%[1]d; echo "n=%[1]d" >> "$GITHUB_OUTPUT"`, i).Duration
-		}
-		return total + h.finish().Duration
+		return h.startTypicalJob(runner.HookOptions{}) + h.typicalSteps() + h.finish().Duration
 	}
 	b.compare("Typical job", harness.Shared, 0, jobSamples, typical)
-	b.compare("Typical job", harness.Affinity, 1.0/3, jobSamples, typical)
-	b.compare("Typical job", harness.Copy, 1.0/4, jobSamples, typical)
+	b.compare("Typical job", harness.Affinity, 1.0/8, jobSamples, typical)
+	b.compare("Typical job", harness.Copy, 1.0/10, jobSamples, typical)
+}
+
+// apiTraffic counts what a typical job sends through the API server.
+func (b *bench) apiTraffic() {
+	h := b.newHost(harness.Copy, "")
+	h.startTypicalJob(h.throughRelay())
+	start := h.traffic()
+	h.typicalSteps()
+	steps := h.traffic()
+	h.finish()
+	var requests, bytes float64
+	for _, part := range []relay.Traffic{start, steps, h.traffic()} {
+		requests, bytes = requests+float64(len(part.Requests)), bytes+float64(part.ToPod+part.FromPod)
+	}
+	b.report(row{name: "API requests of a typical job, `copy`", value: requests, unit: count, against: "limit", baseline: 25, goal: 1})
+	b.report(row{name: "Of those, for its 10 steps", value: float64(len(steps.Requests)), unit: count})
+	b.report(row{name: "Bytes through its execs", value: bytes, unit: kibibytes, against: "limit", baseline: 1 << 20, goal: 1})
 }
 
 func (b *bench) largeStart() {
-	b.compare("Start with 25,781 files, 258 MB", harness.Copy, 1.0/15, 1, func(h *host) time.Duration {
+	b.compare("Start with 25,781 files, 258 MB", harness.Copy, 1.0/35, 1, func(h *host) time.Duration {
 		defer h.finish()
 		return h.start(jobWithAction(25781, 258e6)).Duration
 	})

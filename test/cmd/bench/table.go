@@ -19,6 +19,7 @@ func seconds(s float64) string {
 
 func mebibytes(bytes float64) string { return fmt.Sprintf("%.1f MiB", bytes/(1<<20)) }
 func kibibytes(bytes float64) string { return fmt.Sprintf("%.1f KiB", bytes/(1<<10)) }
+func count(n float64) string         { return fmt.Sprintf("%.0f", n) }
 func rate(perSecond float64) string  { return fmt.Sprintf("%.0f MB/s", perSecond/1e6) }
 
 // row is a measurement, and perhaps what it is compared with.
