@@ -32,8 +32,8 @@ func (p Plan) ForAction(action ActionPod, dirs Dirs) Plan {
 type ActionContext struct {
 	// User is the one that the action runs as.
 	User User
-	// OtherUIDs, if set, returns the users of the job's other actions that are running now.
-	OtherUIDs func() []int
+	// RunningUIDs, if set, returns the users of the job's running actions, this one included.
+	RunningUIDs func() []int
 	// FetchDir is for files that the runner may read after the action's pod is gone.
 	FetchDir string
 	// Job is the job's own pod, if it has one.
@@ -94,39 +94,49 @@ func (a *pvcAction) BeforeStep(ctx context.Context, pod Pod, step Step) error {
 	return a.revalidateBeforeAction(ctx, pod)
 }
 
-// shareWithAction lets the action's user change the job's files.
+// shareWithAction lets the action's user change the job's files. Only its owner can share
+// a file, so the runner and the job each do their part. The job's is undone afterwards.
 func (a *pvcAction) shareWithAction(ctx context.Context) error {
-	user, runner := a.action.User, a.plan.PVC.Runner
-	if user.Privileged {
+	user, runner, job := a.action.User, a.plan.PVC.Runner, a.action.Job
+	jobSharesAll := job != nil && (a.jobIsRoot() || a.jobUser().UID == runner.UID)
+	if !user.Privileged && user.UID != runner.UID && !jobSharesAll {
+		err := a.inRoot(func(root workRoot) error {
+			for _, dir := range a.plan.actionDirs() {
+				root.shareTree(ctx, root.rel(dir), a.private(), notPrivate)
+			}
+			return ctx.Err()
+		})
+		if err != nil {
+			return err
+		}
+	}
+	if job == nil {
 		return nil
 	}
-	// Only its owner can share a file, so the runner and the job each do their part.
-	return eachDir(ctx, a.plan.actionDirs(), func(ctx context.Context, dir string) error {
-		if user.UID != runner.UID {
-			err := a.inRoot(func(root workRoot) error {
-				root.shareTree(ctx, root.rel(dir), a.private(), notPrivate)
-				return ctx.Err()
-			})
-			if err != nil {
-				return err
-			}
+	request := ShareRequest{Action: a.plan.Action.ID, User: User{UID: user.UID, GID: runner.GID}}
+	if !user.Privileged && user.UID != a.jobUser().UID {
+		for _, dir := range a.plan.actionDirs() {
+			request.Dirs = append(request.Dirs, job.Plan.Dirs.PodPath(dir))
 		}
-		job, owner := a.action.Job, a.jobUser()
-		if job == nil || owner.UID == user.UID || owner.UID == runner.UID {
-			return nil
+		for _, name := range a.private() {
+			request.Skip = append(request.Skip, path.Join(job.Plan.podRoot(), name))
 		}
-		return job.Pod.Chown(ctx, ChownRequest{
-			Root: job.Plan.Dirs.PodPath(dir), User: User{UID: user.UID, GID: runner.GID}, SkipUIDs: []int{runner.UID}, GroupOnly: true,
-		})
-	})
+	}
+	return job.Pod.Share(ctx, request)
+}
+
+// jobIsRoot reports whether the job's other steps can use any file as it is.
+func (a *pvcAction) jobIsRoot() bool {
+	return a.plan.Action.JobUser != nil && a.plan.Action.JobUser.Privileged
 }
 
 func (a *pvcAction) AfterStep(ctx context.Context, pod Pod, _ Step) error {
-	// Root may have created files as any user, which matters unless the job is root too.
-	user, jobUser := a.action.User, a.plan.Action.JobUser
 	var err error
-	if user.UID != a.jobUser().UID || user.Privileged && (jobUser == nil || !jobUser.Privileged) {
+	if user := a.action.User; user.UID != a.jobUser().UID || user.Privileged { // root may have created files as any user
 		err = a.chownToJobUser(ctx, pod)
+	}
+	if job := a.action.Job; job != nil {
+		err = cmp.Or(err, job.Pod.Share(ctx, ShareRequest{Action: a.plan.Action.ID, Done: true}))
 	}
 	return cmp.Or(err, a.revalidateAfterAction(ctx))
 }
@@ -140,21 +150,24 @@ func (a *pvcAction) Release(ctx context.Context, pod Pod) error {
 
 // chownToJobUser gives the job's user access to the files that the action has created.
 func (a *pvcAction) chownToJobUser(ctx context.Context, pod Pod) error {
+	if a.jobIsRoot() {
+		return nil
+	}
 	owner := a.jobUser()
 	skip := []int{owner.UID, a.plan.PVC.Runner.UID}
-	if a.action.OtherUIDs != nil { // those still write their files, and share them when they end
-		skip = append(skip, slices.DeleteFunc(a.action.OtherUIDs(), func(uid int) bool { return uid == a.action.User.UID })...)
+	if a.action.RunningUIDs != nil { // those still write their files, and share them when they end
+		skip = append(skip, slices.DeleteFunc(a.action.RunningUIDs(), func(uid int) bool { return uid == a.action.User.UID })...)
 	}
 	return eachDir(ctx, a.plan.actionDirs(), func(ctx context.Context, dir string) error {
-		return pod.Chown(ctx, ChownRequest{Root: a.plan.Dirs.PodPath(dir), User: owner, SkipUIDs: skip})
+		return pod.Chown(ctx, a.plan.Dirs.PodPath(dir), owner, skip)
 	})
 }
 
 // copyAction copies from and to the runner, for a job whose other steps run there.
 type copyAction struct{ *copyWorkspace }
 
-func (a *copyAction) Fill(context.Context, Pod, User) error { return nil }
-func (a *copyAction) Release(context.Context, Pod) error    { return nil }
+func (a *copyAction) Fill(ctx context.Context, pod Pod, _ User) error { return a.own(ctx, pod) }
+func (a *copyAction) Release(context.Context, Pod) error              { return nil }
 
 // AfterStep ignores the exclude patterns: a file that stayed in this pod would be lost.
 func (a *copyAction) AfterStep(ctx context.Context, pod Pod, step Step) error {

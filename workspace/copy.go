@@ -65,7 +65,15 @@ func (c *copyWorkspace) Stage(string) error {
 			}
 		}
 	}
-	return c.plan.trustMountedWorkspace()
+	if c.plan.LinkedHome == "" {
+		return nil
+	}
+	root, err := os.OpenRoot(c.plan.Dirs.Root)
+	if err != nil {
+		return err
+	}
+	defer root.Close()
+	return c.plan.linkHome(workRoot{Root: root})
 }
 
 func (c *copyWorkspace) Unstage() error { return nil }
@@ -75,6 +83,9 @@ func (c *copyWorkspace) Fill(ctx context.Context, pod Pod, _ User) error {
 		if err := c.removeRepositoriesWithoutObjects(ctx); err != nil {
 			return err
 		}
+	}
+	if err := c.own(ctx, pod); err != nil {
+		return err
 	}
 	return c.pushAll(ctx, pod)
 }
@@ -101,7 +112,7 @@ func (c *copyWorkspace) fetchInPlace(file string) (mirror.FetchRequest, bool) {
 		return mirror.FetchRequest{Tree: c.tree(c.plan.Dirs.Workspace), Name: name, Follow: true}, true
 	}
 	for _, input := range c.plan.Dirs.Inputs {
-		name, ok := within(input.Path, file)
+		name, ok := within(input.Path, c.plan.throughHomeLink(file))
 		top, _, _ := strings.Cut(name, "/")
 		if ok && input.Kind == Temp && !slices.Contains(input.Private, top) {
 			return mirror.FetchRequest{Tree: c.tree(input.Path), Name: name}, true

@@ -66,7 +66,7 @@ func (p Plan) Layout() Layout {
 	}
 
 	var placed []corev1.VolumeMount
-	for _, mount := range p.Dirs.Mounts {
+	for _, mount := range p.mounts() {
 		volume, sub, ok := p.locate(mount.Source)
 		next := corev1.VolumeMount{Name: volume, SubPath: sub, MountPath: mount.Target, ReadOnly: mount.ReadOnly}
 		if ok && !slices.ContainsFunc(placed, func(m corev1.VolumeMount) bool { return implies(m, next) }) {
@@ -95,7 +95,7 @@ func (p Plan) locate(dir string) (volume, sub string, ok bool) {
 	if p.PVC != nil {
 		base = p.PVC.SubPath
 	}
-	if rel, ok := within(p.Dirs.Root, dir); ok {
+	if rel, ok := within(p.Dirs.Root, p.throughHomeLink(dir)); ok {
 		return workVolume, subPath(base, rel), true
 	}
 	rel, ok := within(p.Dirs.Runtimes, dir)

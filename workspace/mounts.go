@@ -1,7 +1,6 @@
 package workspace
 
 import (
-	"os"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -16,26 +15,6 @@ func (p Plan) MountOf(local string) corev1.VolumeMount {
 // FillsLate reports whether the runner's files reach the pod only after its
 // containers have started.
 func (p Plan) FillsLate() bool { return p.PVC == nil }
-
-// trustMountedWorkspace sets git's safe.directory if a volume is mounted inside the
-// workspace. The kubelet then creates the workspace as root, and git refuses a
-// repository that belongs to another user.
-func (p Plan) trustMountedWorkspace() error {
-	dirs := p.Dirs
-	if dirs.Home == "" || !slices.ContainsFunc(dirs.Writable, func(dir string) bool { return contains(dirs.Workspace, dir) }) {
-		return nil
-	}
-	opened, err := os.OpenRoot(dirs.Root)
-	if err != nil {
-		return err
-	}
-	defer opened.Close()
-	root := workRoot{Root: opened, gid: os.Getegid()}
-	if err := root.MkdirAll(root.rel(dirs.Home), 0o755); err != nil {
-		return err
-	}
-	return root.trustInGit(root.rel(dirs.Home))
-}
 
 // IsRuntimes reports whether mount is the plan's own mount of the runner's runtimes.
 func (p Plan) IsRuntimes(mount corev1.VolumeMount) bool {

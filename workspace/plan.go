@@ -25,6 +25,10 @@ type Plan struct {
 	Copy           CopySettings `json:"copy"`
 	// ReplacedRuntimes lists the paths in Dirs.Runtimes over which the pod mounts another volume.
 	ReplacedRuntimes []string `json:"replacedRuntimes,omitempty"`
+	// LinkedHome is the job's Dirs.Home, if Stage makes that a symlink; see homeParent.
+	LinkedHome string `json:"linkedHome,omitempty"`
+	// Mounted lists the subPaths of the work volume that the pod's containers mount.
+	Mounted []string `json:"mounted,omitempty"`
 	// Checkout is set if the runner has no work directory. Dirs then has only
 	// the pod's directory for builds.
 	Checkout *Checkout `json:"standalone,omitempty"`
@@ -84,7 +88,9 @@ func (p Plan) Inspect() (Plan, error) {
 	} else if err != nil {
 		return p, pvc.explain(err)
 	}
-	p.PVC = &pvc
+	if p.PVC = &pvc; pvc.FixedGroup { // no job can own a directory there, and SMB may have no symlinks
+		p.LinkedHome = ""
+	}
 	return p, nil
 }
 

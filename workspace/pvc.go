@@ -97,7 +97,10 @@ func (c *pvcWorkspace) inRoot(f func(workRoot) error) error {
 
 // dirsOnPVC lists the directories that the job uses on the PVC.
 func (c *pvcWorkspace) dirsOnPVC() []string {
-	dirs := append([]string{c.plan.Dirs.Workspace}, c.plan.Dirs.Writable...)
+	dirs := []string{c.plan.Dirs.Workspace}
+	for _, dir := range c.plan.Dirs.Writable {
+		dirs = append(dirs, c.plan.throughHomeLink(dir))
+	}
 	for _, input := range c.plan.Dirs.Inputs {
 		if !slices.Contains(c.plan.ExternalInputs, input.Path) {
 			dirs = append(dirs, input.Path)
@@ -108,14 +111,15 @@ func (c *pvcWorkspace) dirsOnPVC() []string {
 
 func (c *pvcWorkspace) Stage(agent string) error {
 	return c.inRoot(func(root workRoot) error {
+		if err := c.plan.linkHome(root); err != nil {
+			return err
+		}
 		// The kubelet would create a missing subPath as root.
 		for _, dir := range c.dirsOnPVC() {
-			if err := root.makeShared(root.rel(dir)); err != nil {
-				return err
+			if _, err := root.Lstat(root.rel(dir)); err == nil && c.plan.Action != nil && c.plan.Action.JobUser != nil {
+				continue // the job's own Stage has shared it, and it may be the job's now
 			}
-		}
-		if home := c.plan.Dirs.Home; home != "" {
-			if err := root.trustInGit(root.rel(home)); err != nil {
+			if err := root.makeShared(root.rel(dir)); err != nil {
 				return err
 			}
 		}
@@ -139,6 +143,9 @@ func (c *pvcWorkspace) Fill(ctx context.Context, pod Pod, user User) error {
 		}
 		return ctx.Err()
 	})
+	if err == nil {
+		err = c.own(ctx, pod)
+	}
 	if err == nil {
 		err = c.watchWorkspace(ctx, pod)
 	}
@@ -238,7 +245,7 @@ func (c *pvcWorkspace) Collect(ctx context.Context, pod Pod, files []string) err
 				return err
 			}
 			c.log.Warnf("%s is ignored, since it is not a regular file", c.plan.Dirs.PodPath(file))
-			if err := root.removeIrregular(root.rel(file)); err != nil {
+			if err := root.removeIrregular(root.rel(c.plan.throughHomeLink(file))); err != nil {
 				return err
 			}
 		}
@@ -266,7 +273,7 @@ func (c *pvcWorkspace) makeReadable(ctx context.Context, pod Pod, files []string
 		return err
 	}
 	defer c.revalidateFiles(ctx, files) // the client has cached the refusal
-	return pod.Chown(ctx, ChownRequest{Root: c.plan.podRoot(), Files: unreadable, User: c.plan.PVC.Runner})
+	return pod.Grant(ctx, c.plan.podRoot(), unreadable, c.plan.PVC.Runner)
 }
 
 func (c *pvcWorkspace) AfterStep(ctx context.Context, pod Pod, _ Step) error {
@@ -277,7 +284,7 @@ func (c *pvcWorkspace) Release(ctx context.Context, pod Pod) error {
 	if err := pod.StopSteps(ctx); err != nil {
 		return err
 	}
-	if err := pod.Chown(ctx, ChownRequest{Root: c.plan.podRoot(), User: c.plan.PVC.Runner}); err != nil {
+	if err := pod.Chown(ctx, c.plan.podRoot(), c.plan.PVC.Runner, nil); err != nil {
 		return err
 	}
 	return c.revalidateWorkspace(ctx, pod)

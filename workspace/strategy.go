@@ -105,7 +105,7 @@ func Choose(r Request) (Plan, error) {
 	if r.NoSteps {
 		return Plan{Kind: None, Reason: "the steps run on the runner"}, nil
 	}
-	base := Plan{Kind: r.Want, Reason: "as configured", Dirs: r.Dirs, Copy: r.Copy, Checkout: r.Checkout}
+	base := Plan{Kind: r.Want, Reason: "as configured", Dirs: r.Dirs, LinkedHome: r.Dirs.Home, Copy: r.Copy, Checkout: r.Checkout}
 	if r.Checkout != nil {
 		builds := r.Checkout.Builds
 		base.Dirs = Dirs{Root: builds, Workspace: builds, Mounts: []Mount{{Source: builds, Target: builds}}}

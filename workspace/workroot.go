@@ -1,7 +1,6 @@
 package workspace
 
 import (
-	"bytes"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -40,7 +39,7 @@ func (r workRoot) open(name string) (*os.File, error) {
 	return r.OpenFile(name, os.O_RDONLY|syscall.O_NONBLOCK, 0)
 }
 
-// share gives the group the owner's permissions, and sets the setgid bit on a directory.
+// share gives the group the owner's permissions.
 // Failures are ignored: the runner may not own the entry, and some file systems
 // have no modes. Whether the job can write is probed from its own side.
 func (r workRoot) share(name string) {
@@ -56,25 +55,45 @@ func (r workRoot) share(name string) {
 	if groupOf(info) != r.gid && !r.fixedGroup {
 		_ = file.Chown(-1, r.gid)
 	}
-	mode := info.Mode() | info.Mode()&0o700>>3
-	if info.IsDir() {
-		mode |= fs.ModeSetgid
-	}
-	if mode != info.Mode() {
+	if mode := info.Mode() | info.Mode()&0o700>>3; mode != info.Mode() {
 		_ = file.Chmod(mode)
 	}
 }
 
-// makeShared creates a directory, and shares it and its parents.
+// makeShared creates a directory, and shares it and its parents. None of them keeps the
+// setgid bit that an fsGroup gives the volume, since all that a job makes would inherit it.
 func (r workRoot) makeShared(dir string) error {
 	if err := r.MkdirAll(dir, 0o755); err != nil {
 		return err
 	}
 	for ; dir != "."; dir = path.Dir(dir) {
+		r.clearSetgid(dir)
 		r.share(dir)
 	}
-	r.share(".")
+	r.share(".") // without its setgid bit the kubelet would apply the fsGroup again
 	return nil
+}
+
+// clearSetgid clears the bit of dir, and of the directories that have inherited it.
+func (r workRoot) clearSetgid(dir string) {
+	var workers errgroup.Group
+	workers.SetLimit(shareWorkers)
+	var visit func(dir string) error
+	visit = func(dir string) error {
+		info, err := r.Lstat(dir)
+		if err != nil || !info.IsDir() || info.Mode()&fs.ModeSetgid == 0 || r.Chmod(dir, info.Mode()&^fs.ModeSetgid) != nil {
+			return nil //nolint:nilerr // as in share
+		}
+		entries, _ := fs.ReadDir(r.FS(), dir)
+		for _, entry := range entries {
+			if name := path.Join(dir, entry.Name()); entry.IsDir() && !workers.TryGo(func() error { return visit(name) }) {
+				_ = visit(name)
+			}
+		}
+		return nil
+	}
+	_ = visit(dir)
+	_ = workers.Wait()
 }
 
 func anyMode(fs.DirEntry) bool { return true }
@@ -105,23 +124,6 @@ func (r workRoot) shareTree(ctx context.Context, dir string, skip []string, want
 		return ctx.Err()
 	})
 	_ = workers.Wait()
-}
-
-// trustInGit has git accept a workspace that belongs to the runner's user. It
-// adds to the file, which a job-started hook may have written.
-func (r workRoot) trustInGit(home string) error {
-	const setting = "\n[safe]\n\tdirectory = *\n"
-	name := path.Join(home, ".gitconfig")
-	if present, _ := r.ReadFile(name); bytes.Contains(present, []byte(setting)) {
-		return nil
-	}
-	file, err := r.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o644)
-	if err != nil {
-		return err
-	}
-	defer r.share(name)
-	_, err = file.WriteString(setting)
-	return errors.Join(err, file.Close())
 }
 
 // stage copies a binary to name, where a pod's user can read it.

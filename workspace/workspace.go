@@ -45,8 +45,15 @@ type Pod interface {
 	OpenMirror(ctx context.Context) (io.ReadWriteCloser, error)
 	// StopSteps kills what the job's steps left running.
 	StopSteps(ctx context.Context) error
-	// Chown gives another user access to the job's files.
-	Chown(ctx context.Context, request ChownRequest) error
+	// Own gives directories to the pod's user.
+	Own(ctx context.Context, request OwnRequest) error
+	// Grant lets user read the paths below root until the next step starts.
+	Grant(ctx context.Context, root string, paths []string, user User) error
+	// Share begins or ends a container action's access to the job's files.
+	Share(ctx context.Context, request ShareRequest) error
+	// Chown makes everything below root readable and removable for user, except the files of
+	// skipUIDs: by changing the owner where that is possible, and otherwise through the group.
+	Chown(ctx context.Context, root string, user User, skipUIDs []int) error
 	// Install copies source, relative to root, to target unless that exists. Without
 	// a source it only reports whether target exists.
 	Install(ctx context.Context, root, source, target string) (exists bool, err error)
@@ -58,18 +65,19 @@ type Pod interface {
 	Changes(ctx context.Context, root, dir string) (paths []string, complete bool, err error)
 }
 
-// ChownRequest gives User access to files below Root: by changing their owner where
-// that is possible, and otherwise through the group User.GID.
-type ChownRequest struct {
-	Root string
-	User User
-	// Files, relative to Root, are made readable. With none, everything is made
-	// readable and removable.
-	Files []string
-	// SkipUIDs lists users whose files are not changed.
-	SkipUIDs []int
-	// GroupOnly changes no owner, and skips files that only their owner can read.
-	GroupOnly bool
+// OwnRequest is the agent's wire.Own.
+type OwnRequest struct {
+	Dirs, Mounted   []string
+	Workspace, Home string
+	Runner          *User
+}
+
+// ShareRequest is the agent's wire.Share.
+type ShareRequest struct {
+	Action     string
+	Dirs, Skip []string
+	User       User
+	Done       bool
 }
 
 // Log receives what the job's author should know.

@@ -123,7 +123,7 @@ func (c *Client) Stop(ctx context.Context, request wire.Stop) error {
 	return c.call(ctx, wire.KindStop, request, &struct{}{})
 }
 
-// Chown gives another user access to the job's files, with chown or chmod.
+// Chown gives another user access to the job's files for good, with chown or chmod.
 func (c *Client) Chown(ctx context.Context, request wire.Chown) error {
 	return c.call(ctx, wire.KindChown, request, &struct{}{})
 }

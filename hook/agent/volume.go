@@ -9,6 +9,9 @@ import (
 	"github.com/podhook/podhook/workspace/netfs"
 )
 
+// maxPaths is how many fit in one request. A path has up to 4 KiB, and is sent as base64.
+const maxPaths = wire.MaxRequest / (8 << 10)
+
 // Install copies a binary from the PVC into the pod, and reports whether the pod has it.
 func (c *Client) Install(ctx context.Context, root, source, target string) (exists bool, err error) {
 	var reply wire.Installed
@@ -23,9 +26,28 @@ func (c *Client) WriteTest(ctx context.Context, dir string) (storageError string
 	return reply.StorageError, err
 }
 
+// Own gives directories to the agent's user.
+func (c *Client) Own(ctx context.Context, request wire.Own) error {
+	return c.call(ctx, wire.KindOwn, request, &struct{}{})
+}
+
+// Grant lets user read the paths below root until the next step starts.
+func (c *Client) Grant(ctx context.Context, root string, paths []string, user wire.Account) error {
+	for part := range slices.Chunk(paths, maxPaths) {
+		if err := c.call(ctx, wire.KindGrant, wire.Grant{Root: root, Paths: part, User: user}, &struct{}{}); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Share begins or ends a container action's access to the job's files.
+func (c *Client) Share(ctx context.Context, request wire.Share) error {
+	return c.call(ctx, wire.KindShare, request, &struct{}{})
+}
+
 // Revalidate makes another client's changes to the PVC visible in the pod.
 func (c *Client) Revalidate(ctx context.Context, root string, paths []string, trees []netfs.Tree) error {
-	const maxPaths = wire.MaxRequest / (8 << 10) // a path has up to 4 KiB, and is sent as base64
 	for part := range slices.Chunk(paths, maxPaths) {
 		if err := c.call(ctx, wire.KindRevalidate, wire.Revalidate{Root: root, Paths: part}, &struct{}{}); err != nil {
 			return err

@@ -78,6 +78,7 @@ func (c *call) planJob(ctx context.Context) (job.Plan, error) {
 	if err := errors.Join(spec.AuthorError(addOptionsAndVolumes(&jobSpec, args)), c.selectProfile(args)); err != nil {
 		return job.Plan{}, err
 	}
+	jobSpec.Dirs.RunnerChecksOut = !jobSpec.ServicesOnly && usesCheckoutPlugin(jobSpec.Dirs.Root)
 	if jobSpec.Runner, err = c.findRunner(ctx); err != nil {
 		return job.Plan{}, err
 	}

@@ -115,6 +115,11 @@ func (c *call) run(ctx context.Context, file, stage string) (int, error) {
 		}
 		return c.runScript(ctx, j, file, script)
 	}
+	if stage == firstStage {
+		if err := j.Helper().PrepareCheckout(ctx, strings.TrimSuffix(vars[tempVariable], ".tmp")); err != nil {
+			return 0, err
+		}
+	}
 	if stage == lastStage { // before its script, which may empty the workspace
 		j.ReportUsage(ctx)
 	}

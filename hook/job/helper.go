@@ -4,6 +4,8 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"path"
+	"strings"
 
 	"github.com/podhook/podhook/hook/agent/wire"
 	"github.com/podhook/podhook/hook/job/fault"
@@ -34,7 +36,7 @@ func (s *starter) setUpAgents(ctx context.Context, setup wire.Setup) (wire.Conta
 		return info, err
 	}
 	setup.RunAs = &wire.Identity{
-		UID: info.UID, GID: info.GID, Groups: info.Groups, KeepUser: true,
+		UID: info.UID, GID: info.GID, Groups: info.Groups, KeepUser: true, ClearSetgid: setup.Volume != "",
 		Dirs: []string{meta.SpareHome, meta.HelperTemp, setup.Probe}, WorldWritable: s.plan.input.Job.Helper.WorldWritable,
 	}
 	for _, cache := range s.state.Plan.Layout().Caches {
@@ -67,6 +69,19 @@ func (s *starter) switchHelperUser(ctx context.Context, jobSetup, setup wire.Set
 			"give the whole pod a runAsUser in the template, or use a helper image that starts as root, with the capabilities CHOWN, SETUID and SETGID", info.UID, helperInfo.UID))
 	}
 	return helperInfo, err
+}
+
+// PrepareCheckout keeps the checkout in dir from inheriting the setgid bit of a PVC, for a
+// helper that may not clear it there. It must be called before dir is created.
+func (j *Job) PrepareCheckout(ctx context.Context, dir string) error {
+	root := j.Dirs().Root
+	rel, inside := strings.CutPrefix(dir, root+"/")
+	if !inside || j.State.RootHelper || j.State.Plan.PVCName(j.State.Pod) == "" {
+		return nil
+	}
+	top, _, _ := strings.Cut(rel, "/")
+	dirs := []string{path.Join(root, top)}
+	return j.Agent.Own(ctx, wire.Own{Dirs: dirs, Mounted: dirs})
 }
 
 // OwnCheckout chowns what the helper has created to the job's user; see wire.ChownCheckout for dirs.

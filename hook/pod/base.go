@@ -43,9 +43,7 @@ func (b *builder) base() (template.Base, error) {
 	pod.Labels, pod.Annotations = b.metadata()
 	pod.Labels[meta.StrategyKey], pod.Annotations[meta.StrategyKey] = string(b.Workspace.Kind), string(b.Workspace.Kind)
 	pod.FixedMounts = []string{pod.Job.WorkingDir, b.Workspace.Dirs.Root, meta.BinDir, meta.RunDir}
-	for _, mount := range b.Workspace.Dirs.Mounts {
-		pod.WorkspacePaths = append(pod.WorkspacePaths, mount.Target)
-	}
+	pod.WorkspacePaths = b.Workspace.MountPaths()
 
 	if b.target.SingleContainer {
 		pod.Volumes, pod.Job.VolumeMounts = nil, nil

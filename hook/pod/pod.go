@@ -178,8 +178,9 @@ func (b *builder) finish(pod *corev1.Pod, base template.Base) error {
 	if b.layout.Agent != nil && placement.Arch(&pod.Spec) != runtime.GOARCH {
 		return ErrNoAgentImage // the runner's agent is for its own architecture
 	}
+	pod.Spec.Containers[0].VolumeMounts = b.Workspace.WithHomeMount(pod.Spec.Containers[0].VolumeMounts)
 	otherMounts := b.otherMountPaths(&pod.Spec)
-	b.out.Workspace = b.Workspace.WithoutToolCachesAt(otherMounts).WithoutRuntimesAt(otherMounts)
+	b.out.Workspace = b.Workspace.WithoutToolCachesAt(otherMounts).WithoutRuntimesAt(otherMounts).WithMountsOf(&pod.Spec)
 
 	warnings, err := b.target.Finish(platform.Pod{Pod: pod, Job: b.Job, Templates: b.Templates, Layout: b.layout})
 	if err != nil {

@@ -143,20 +143,23 @@ func TestContainerActionFiles(t *testing.T) {
 			})
 			equal(t, "the runner reads", j.shell(t, "cat src/log own/log; ls src"), "job\nown\nown\nlog")
 
-			// Each waits for the other, so they do run at the same time.
+			// Both begin before either goes on, and the second ends only after the first one's pod has gone.
 			const both = `echo begun; ` + actionGate + `; mkdir "$HOSTNAME"; echo "$(id -u)" > "$HOSTNAME/log"; `
 			first := j.action(t, givenEntrypoint, "0:0", both+`echo root >> src/log; mkdir -m 700 root; echo root > root/log; echo who=root >> "$GITHUB_OUTPUT"`)
-			second := j.action(t, givenEntrypoint, "6000:6001", both+`sleep 2; touch "$HOSTNAME/after-root-has-ended"; echo other >> own/log; echo who=other >> "$GITHUB_OUTPUT"`)
+			second := j.action(t, givenEntrypoint, "6000:6001", both+`rm /tmp/gate; echo waiting; `+actionGate+`; touch "$HOSTNAME/after-root-has-ended"; echo other >> own/log; echo who=other >> "$GITHUB_OUTPUT"`)
 			check(t, first.WaitFor("begun"))
 			check(t, second.WaitFor("begun"))
 			j.openActions(t)
-			equal(t, "outputs", []string{pass(t, first).Outputs["who"], pass(t, second).Outputs["who"]}, []string{"root", "other"})
+			equal(t, "the first one's output", pass(t, first).Outputs["who"], "root")
+			check(t, second.WaitFor("waiting"))
+			j.openActions(t)
+			equal(t, "the second one's output", pass(t, second).Outputs["who"], "other")
 
 			equal(t, "the next step reads", strings.Fields(j.run(t, `
 				for log in own/log root/log; do echo job >> $log; done
 				echo "$FROM_ACTION"; cat src/log own/log root/log "$HOME/log" "$RUNNER_TEMP/log"; sort runner-step-*/log
-				ls heavy | wc -l; stat -c %a key; rm -r own root runner-step-*`)),
-				strings.Fields("c  job own root  own other job  root job  job own  job own  0 6000  5099 600"))
+				ls heavy | wc -l; stat -c %a key src src/log; rm -r own root runner-step-*`)),
+				strings.Fields("c  job own root  own other job  root job  job own  job own  0 6000  5099 600 755 644"))
 			j.wantOnly(t, "pod/runner-workflow")
 		})
 	}

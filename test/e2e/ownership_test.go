@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"strings"
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
@@ -22,11 +23,12 @@ func TestAnyUser(t *testing.T) {
 					image.User = user
 					job := jobWithImage(t, image)
 					job.Hook.Env = map[string]string{"RUNNER_TOOL_CACHE": runner.Home + "/toolcache"}
-					job.Setup = "umask 077; echo private > ~/_work/runner-private"
+					job.Setup = "mkdir early; echo early > early/file; umask 077; echo private > ~/_work/runner-private"
 					job.Actions = map[string]runner.Files{"acme/id@v1": nodeAction("node20", "console.log(String(process.getuid()))")}
 					j := borrowRunner(t, storage).startJob(t, job)
 
 					equal(t, "user", stepLines(pass(t, j.Step(guard(t), runner.Step{Uses: "acme/id@v1"}))), []string{user})
+					wantOwnDirs(t, j)
 					wantWritable(t, j)
 					equal(t, "tool cache", j.run(t, `mkdir -p /__t/python/3; echo x > /__t/python/3/x; echo "$RUNNER_TOOL_CACHE"`), "/__t")
 					j.run(t, "test -s /__t/python/3/x")
@@ -42,6 +44,23 @@ func TestAnyUser(t *testing.T) {
 			}
 		})
 	}
+}
+
+// wantOwnDirs checks that the workspace and HOME are the job's own, and that nothing made
+// there shows how a volume is shared.
+func wantOwnDirs(t *testing.T, j *testJob) {
+	t.Helper()
+	equal(t, "modes of the directories, and of what is made in them", strings.Fields(j.run(t, `
+		for dir in . "$HOME"; do test -O "$dir"; test -G "$dir"; test ! -L "$dir"; stat -c %a "$dir"; done
+		for dir in . "$HOME" "$RUNNER_TEMP" "$RUNNER_WORKSPACE" /__t /__w/_actions/acme/id/v1; do
+			mkdir -p "$dir/pkg/DEBIAN"; touch "$dir/pkg/file"; test -G "$dir/pkg/DEBIAN"; test -G "$dir/pkg/file"
+			stat -c %a "$dir/pkg/DEBIAN" "$dir/pkg/file"
+		done | sort -u
+		cat early/file; git init -q --template= .; HOME=/ git status --short | wc -l; rm -r .git`)), strings.Fields("755 755  644 755  early 2"))
+
+	j.run(t, `dir=$(mktemp -d -p "$HOME"); touch -d @1000000 "$dir"; for to in . "$HOME"; do tar -c -C "$dir" . | tar -x -C "$to"; done`)
+	j.shell(t, "echo runner > from-runner")
+	equal(t, "modes that tar has set, and the runner's file", j.run(t, `stat -c %a . "$HOME"; chmod 755 . "$HOME"; cat from-runner`), "700\n700\nrunner")
 }
 
 // wantWritable checks that the job can write where jobs do, and that the runner can read the results.

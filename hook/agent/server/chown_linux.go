@@ -17,24 +17,21 @@ import (
 // chownWorkers is the concurrency that hides the latency of network storage.
 const chownWorkers = 16
 
-func chown(request wire.Chown) (emptyReply, error) {
+func chownAll(request wire.Chown) error {
 	storage := probeOwnership(request.Root, request.UID)
 	if storage.creator == request.UID && !storage.canChown {
-		return emptyReply{}, nil // that user already owns everything the agent could change
+		return nil // that user already owns everything the agent could change
 	}
-	w := &chownWalker{uid: request.UID, gid: request.GID, skipUIDs: request.SkipUIDs, groupOnly: request.GroupOnly, ownership: storage, semaphore: make(chan struct{}, chownWorkers)}
-	for _, name := range request.Files {
-		w.makeReadable(request.Root, name)
+	w := &chownWalker{
+		uid: request.UID, gid: request.GID, skipUIDs: request.SkipUIDs,
+		ownership: storage, mounts: mountPoints(), semaphore: make(chan struct{}, chownWorkers),
 	}
-	if len(request.Files) == 0 {
-		w.mounts = mountPoints()
-		w.grantTree(request.Root)
-		w.workers.Wait()
-	}
+	w.grantTree(request.Root)
+	w.workers.Wait()
 	if w.failed > 0 {
-		return emptyReply{}, fmt.Errorf("%d files remain inaccessible to uid %d, for example: %w", w.failed, w.uid, w.firstErr)
+		return fmt.Errorf("%d files remain inaccessible to uid %d, for example: %w", w.failed, w.uid, w.firstErr)
 	}
-	return emptyReply{}, nil
+	return nil
 }
 
 // mountPoints returns the set of mount points. It is empty in a sandbox without
@@ -50,9 +47,8 @@ func mountPoints() map[string]bool {
 
 // chownWalker gives the user uid, who is in the group gid, access to files.
 type chownWalker struct {
-	uid, gid  int
-	skipUIDs  []int
-	groupOnly bool
+	uid, gid int
+	skipUIDs []int
 	ownership
 	mounts    map[string]bool
 	semaphore chan struct{}
@@ -61,20 +57,6 @@ type chownWalker struct {
 	mu       sync.Mutex
 	failed   int
 	firstErr error
-}
-
-// makeReadable lets the group read one file and traverse its parent directories.
-func (w *chownWalker) makeReadable(root, name string) {
-	grant := fs.FileMode(0o040)
-	for name = filepath.Clean(name); filepath.IsLocal(name) && name != "."; name = filepath.Dir(name) {
-		path := filepath.Join(root, name)
-		info, err := os.Stat(path)
-		if err == nil && info.Mode()&(grant>>3) == 0 {
-			err = w.grantGroup(path, info, grant)
-		}
-		w.recordError(err)
-		grant = 0o010
-	}
 }
 
 // grantTree makes everything in dir readable and removable. It does not follow
@@ -115,10 +97,8 @@ func (w *chownWalker) grantTree(dir string) {
 func (w *chownWalker) grantEntry(path string, info fs.FileInfo) error {
 	uid, _ := owner(info)
 	switch {
-	case slices.Contains(w.skipUIDs, uid), w.groupOnly && info.Mode()&0o044 == 0:
+	case slices.Contains(w.skipUIDs, uid):
 		return nil
-	case w.groupOnly:
-		return w.grantGroup(path, info, info.Mode()&0o700>>3)
 	case uid != w.uid && w.canChown && os.Lchown(path, w.uid, w.gid) == nil, uid == w.uid:
 		if info.IsDir() && info.Mode()&0o700 != 0o700 {
 			return os.Chmod(path, info.Mode()|0o700)

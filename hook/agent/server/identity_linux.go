@@ -59,6 +59,9 @@ func chownTree(dir string, id wire.Identity, mounts map[string]bool) {
 		if info.IsDir() {
 			mode |= 0o700
 		}
+		if info.IsDir() && id.ClearSetgid {
+			mode &^= fs.ModeSetgid
+		}
 		if id.WorldWritable && mode&0o204 == 0o204 { // neither read-only nor private
 			mode |= 0o022
 		}

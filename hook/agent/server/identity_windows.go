@@ -22,9 +22,16 @@ func switchUser(id wire.Identity) error {
 	return nil
 }
 
-// chown is only for a work directory shared with the runner, which a Windows pod
-// never has.
-func chown(wire.Chown) (emptyReply, error) { return emptyReply{}, errors.ErrUnsupported }
+// grants is only for a work directory shared with the runner, which a Windows pod never has.
+type grants struct{}
+
+func (grants) start(wire.Own)                       {}
+func (grants) beginStep() (end func())              { return func() {} }
+func (grants) chown(wire.Chown) (emptyReply, error) { return emptyReply{}, errors.ErrUnsupported }
+func (grants) grant(wire.Grant) (emptyReply, error) { return emptyReply{}, errors.ErrUnsupported }
+func (grants) share(wire.Share) (emptyReply, error) { return emptyReply{}, errors.ErrUnsupported }
+
+func (*Server) own(wire.Own) (emptyReply, error) { return emptyReply{}, nil }
 
 // A Windows pod has no file owners to change, and keeps its users' home directories.
 func chownCheckout(wire.ChownCheckout) (emptyReply, error) {

@@ -15,7 +15,7 @@ import (
 )
 
 // startCommand starts a step in a container that has the environment base.
-func startCommand(launcher *process.Launcher, meter *cgroup.Meter, command wire.Command, base []string, volume string, spool *spool) (*step, error) {
+func startCommand(launcher *process.Launcher, meter *cgroup.Meter, command wire.Command, base []string, ended endFunc, spool *spool) (*step, error) {
 	spec := process.Spec{Argv: command.Argv, Env: stepEnv(base, command), Dir: process.Native(command.Dir), StopGrace: command.StopGrace}
 	if len(spec.Argv) > 0 && len(command.Alternatives) > 0 {
 		binaries := slices.Concat(spec.Argv[:1], command.Alternatives)
@@ -23,7 +23,7 @@ func startCommand(launcher *process.Launcher, meter *cgroup.Meter, command wire.
 		spec.Argv = slices.Concat([]string{binaries[max(found, 0)]}, spec.Argv[1:])
 	}
 	if command.Script == nil {
-		return startStep(launcher, meter, spec, command.Console, volume, spool)
+		return startStep(launcher, meter, spec, command.Console, ended, spool)
 	}
 
 	script := *command.Script
@@ -35,7 +35,7 @@ func startCommand(launcher *process.Launcher, meter *cgroup.Meter, command wire.
 	if err != nil {
 		return nil, fmt.Errorf("storing the script in the pod: %w", err)
 	}
-	st, err := startStep(launcher, meter, spec, command.Console, volume, spool)
+	st, err := startStep(launcher, meter, spec, command.Console, ended, spool)
 	if err != nil {
 		remove()
 		return nil, err

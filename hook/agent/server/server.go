@@ -41,6 +41,7 @@ type Server struct {
 	network  network
 	launcher process.Launcher
 	changes  changeLog
+	grants   grants
 
 	mu            sync.Mutex
 	saved         savedState
@@ -140,7 +141,13 @@ func (s *Server) handle(ctx context.Context, stream io.ReadWriteCloser, request 
 	case wire.KindStop:
 		err = handleUnary(stream, request, s.stop)
 	case wire.KindChown:
-		err = handleUnary(stream, request, chown)
+		err = handleUnary(stream, request, s.grants.chown)
+	case wire.KindOwn:
+		err = handleUnary(stream, request, s.own)
+	case wire.KindGrant:
+		err = handleUnary(stream, request, s.grants.grant)
+	case wire.KindShare:
+		err = handleUnary(stream, request, s.grants.share)
 	case wire.KindChownCheckout:
 		err = handleUnary(stream, request, chownCheckout)
 	case wire.KindCache:

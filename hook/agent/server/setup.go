@@ -18,6 +18,7 @@ type savedState struct {
 	Restarts int          `json:"restarts"`
 	Setup    wire.Setup   `json:"setup"`
 	Network  wire.Network `json:"network"`
+	Own      wire.Own     `json:"own"`
 }
 
 func (s *Server) statePath() string { return filepath.Join(s.dir, "state.json") }
@@ -93,13 +94,14 @@ func (s *Server) Restore() error {
 		return nil //nolint:nilerr // the hook refuses this agent, whose instance is new
 	}
 	s.identity.Instance, s.identity.Restarts = saved.Instance, saved.Restarts+1
-	s.saved.Network, saved.Setup.Probe = saved.Network, ""
+	s.saved.Network, s.saved.Own, saved.Setup.Probe = saved.Network, saved.Own, ""
 	if user := saved.Setup.RunAs; user != nil {
 		user.Dirs = nil // they belong to that user already
 	}
 	if _, err := s.setup(saved.Setup); err != nil {
 		return err
 	}
+	s.grants.start(saved.Own)
 	_, _ = s.network.setUp(saved.Network) // a port that is taken now is no reason to stop
 	return nil
 }

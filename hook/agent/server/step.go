@@ -27,8 +27,10 @@ type step struct {
 	aborted     string
 }
 
-// startStep starts a step. See wire.Setup for volume, which may be empty.
-func startStep(launcher *process.Launcher, meter *cgroup.Meter, spec process.Spec, console wire.Console, volume string, spool *spool) (*step, error) {
+// endFunc is called between a step's end and its exit record. It returns wire.Exit.StorageError.
+type endFunc func() (storageError string)
+
+func startStep(launcher *process.Launcher, meter *cgroup.Meter, spec process.Spec, console wire.Console, ended endFunc, spool *spool) (*step, error) {
 	streams, err := openStdio(console, spool)
 	if err != nil {
 		return nil, err
@@ -43,12 +45,12 @@ func startStep(launcher *process.Launcher, meter *cgroup.Meter, spec process.Spe
 		return nil, err
 	}
 	st := &step{spool: spool, tree: tree, input: streams.input, stopGrace: spec.StopGrace}
-	go st.supervise(streams.pumps, meter, stopWatching, volume)
+	go st.supervise(streams.pumps, meter, stopWatching, ended)
 	return st, nil
 }
 
 // supervise spools the step's output, and then its exit record.
-func (st *step) supervise(pumps []*pump, meter *cgroup.Meter, stopWatching func() (oomKilled bool), volume string) {
+func (st *step) supervise(pumps []*pump, meter *cgroup.Meter, stopWatching func() (oomKilled bool), ended endFunc) {
 	var pumping sync.WaitGroup
 	for _, p := range pumps {
 		pumping.Go(func() {
@@ -76,7 +78,7 @@ func (st *step) supervise(pumps []*pump, meter *cgroup.Meter, stopWatching func(
 	pumping.Wait()
 
 	exit := wire.Exit{Code: status.Code, NotStarted: status.NotStarted, OutOfMemory: stopWatching(), Usage: meter.Usage()}
-	exit.StorageError = storageError(volume)
+	exit.StorageError = ended()
 	st.finish(exit)
 }
 

@@ -27,7 +27,7 @@ func startScript(t *testing.T, spoolFile, script string) *step {
 		t.Fatal(err)
 	}
 	t.Cleanup(spool.discard)
-	st, err := startStep(new(process.Launcher), new(cgroup.Meter), process.Spec{Argv: []string{"sh", "-c", script}, Env: os.Environ()}, wire.Console{}, "", spool)
+	st, err := startStep(new(process.Launcher), new(cgroup.Meter), process.Spec{Argv: []string{"sh", "-c", script}, Env: os.Environ()}, wire.Console{}, func() string { return "" }, spool)
 	if err != nil {
 		t.Fatal(err)
 	}

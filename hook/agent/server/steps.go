@@ -104,8 +104,17 @@ func (s *Server) launch(request wire.Command, spool *spool) (_ *step, err error)
 			return nil, err
 		}
 	}
-	st, err := startCommand(&s.launcher, s.Meter, command, s.env, s.saved.Setup.Volume, spool)
-	if err == nil && !request.Shell {
+	volume, endStep := s.saved.Setup.Volume, func() {}
+	if !request.Shell {
+		endStep = s.grants.beginStep()
+	}
+	st, err := startCommand(&s.launcher, s.Meter, command, s.env, func() string {
+		endStep()
+		return storageError(volume)
+	}, spool)
+	if err != nil {
+		endStep()
+	} else if !request.Shell {
 		s.history = s.history.with(st, command)
 	}
 	return st, err

@@ -26,7 +26,6 @@ const (
 	KindRun        Kind = 2  // Run, answered with output frames and then KindExit
 	KindStop       Kind = 3  // Stop
 	KindMirror     Kind = 4  // no payload; the rest of the stream belongs to package mirror
-	KindChown      Kind = 5  // Chown
 	KindInstall    Kind = 6  // Install, answered with Installed
 	KindRevalidate Kind = 7  // Revalidate
 	KindChanges    Kind = 8  // ListChanges, answered with Changes

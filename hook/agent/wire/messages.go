@@ -115,21 +115,6 @@ type Stop struct {
 	Interrupt bool `json:"interrupt,omitempty"`
 }
 
-// Chown gives another user access to the job's files under Root, with chown or chmod.
-type Chown struct {
-	Root string `json:"root"`
-	UID  int    `json:"uid"`
-	GID  int    `json:"gid"`
-	// Files, relative to Root, are made readable. With none, everything is made
-	// readable and removable.
-	Files Strings `json:"files,omitempty"`
-	// SkipUIDs lists UIDs whose files are left unchanged.
-	SkipUIDs []int `json:"skipUIDs,omitempty"`
-	// GroupOnly changes no file's owner and skips private files: the group gets the
-	// owner's permissions on files that others can already read.
-	GroupOnly bool `json:"groupOnly,omitempty"`
-}
-
 // Strings is encoded in JSON as base64, which preserves every byte. A plain JSON
 // string holds only UTF-8.
 type Strings []string

@@ -27,6 +27,8 @@ type Identity struct {
 	Caches []string `json:"caches,omitempty"`
 	// KeepUser has the agent prepare Dirs for the user, but not switch.
 	KeepUser bool `json:"keepUser,omitempty"`
+	// ClearSetgid clears that bit of the directories in Dirs, which a PVC has from an fsGroup.
+	ClearSetgid bool `json:"clearSetgid,omitempty"`
 	// WorldWritable sets the umask to 0 rather than 022, and changes the modes in Dirs to match.
 	WorldWritable bool `json:"worldWritable,omitempty"`
 }

@@ -33,8 +33,8 @@ type Action struct {
 	spec   spec.Job
 	parent *job.Job
 	lease  state.Lease
-	// otherUIDs lists the users of the job's running actions.
-	otherUIDs func() []int
+	// runningUIDs lists the users of the job's running actions.
+	runningUIDs func() []int
 	// fetchDir outlives the action's own state.
 	fetchDir string
 	// graceCtx ends closeGrace after the call is cancelled.
@@ -62,7 +62,7 @@ func New(ctx context.Context, deps job.Deps, parent *job.Job, action spec.Job) (
 			action.Action.ServiceHosts = append(action.Action.ServiceHosts, service.Hosts...)
 		}
 	}
-	a := &Action{spec: action, parent: parent, lease: lease, otherUIDs: deps.ActionUIDs, fetchDir: deps.Dir().Path()}
+	a := &Action{spec: action, parent: parent, lease: lease, runningUIDs: deps.ActionUIDs, fetchDir: deps.Dir().Path()}
 	a.deps = deps.ForAction(id, a.stepsPod())
 	a.graceCtx, a.cancel = job.WithGrace(ctx, closeGrace)
 	return a, nil
@@ -89,7 +89,7 @@ func (a *Action) Start(ctx context.Context) error {
 	if a.Job, err = job.Start(ctx, a.deps, plan); err != nil {
 		return err
 	}
-	action := workspace.ActionContext{User: a.State.User, OtherUIDs: a.otherUIDs, FetchDir: a.fetchDir}
+	action := workspace.ActionContext{User: a.State.User, RunningUIDs: a.runningUIDs, FetchDir: a.fetchDir}
 	if other := a.stepsPod(); other != nil {
 		action.Job = &workspace.JobPod{Plan: other.State.Plan, StateDir: other.WorkspaceStateDir(), Pod: other.Files()}
 	}

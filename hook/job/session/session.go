@@ -140,6 +140,24 @@ type files struct {
 
 func (f files) StopSteps(ctx context.Context) error { return f.Stop(ctx, wire.Stop{}) }
 
-func (f files) Chown(ctx context.Context, r workspace.ChownRequest) error {
-	return f.Client.Chown(ctx, wire.Chown{Root: r.Root, Files: r.Files, UID: r.User.UID, GID: r.User.GID, SkipUIDs: r.SkipUIDs, GroupOnly: r.GroupOnly})
+func account(user workspace.User) wire.Account { return wire.Account{UID: user.UID, GID: user.GID} }
+
+func (f files) Own(ctx context.Context, r workspace.OwnRequest) error {
+	request := wire.Own{Dirs: r.Dirs, Mounted: r.Mounted, Workspace: r.Workspace, Home: r.Home}
+	if r.Runner != nil {
+		request.Runner = new(account(*r.Runner))
+	}
+	return f.Client.Own(ctx, request)
+}
+
+func (f files) Grant(ctx context.Context, root string, paths []string, user workspace.User) error {
+	return f.Client.Grant(ctx, root, paths, account(user))
+}
+
+func (f files) Share(ctx context.Context, r workspace.ShareRequest) error {
+	return f.Client.Share(ctx, wire.Share{Action: r.Action, Dirs: r.Dirs, Skip: r.Skip, User: account(r.User), Done: r.Done})
+}
+
+func (f files) Chown(ctx context.Context, root string, user workspace.User, skipUIDs []int) error {
+	return f.Client.Chown(ctx, wire.Chown{Root: root, Account: account(user), SkipUIDs: skipUIDs})
 }

@@ -39,7 +39,7 @@ spec:
       volumeMounts:
         - {mountPath: /__w, name: work, subPath: runners/runner/_work}
         - {mountPath: /__e, name: podhook-externals, readOnly: true}
-        - {mountPath: /github/home, name: work, subPath: runners/runner/_work/_temp/_github_home}
+        - {mountPath: /github, name: work, subPath: runners/runner/_work/_temp/_github}
         - {mountPath: /github/workflow, name: work, subPath: runners/runner/_work/_temp/_github_workflow}
         - {mountPath: /__t, name: work, subPath: runners/runner/_work/_tool}
         - {mountPath: /home/runner/_work, name: work, subPath: runners/runner/_work}

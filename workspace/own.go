@@ -1,0 +1,78 @@
+package workspace
+
+import (
+	"context"
+	"path/filepath"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+)
+
+// WithMountsOf returns the plan for this pod, with Mounted set.
+func (p Plan) WithMountsOf(pod *corev1.PodSpec) Plan {
+	p.Mounted = nil
+	for _, container := range slices.Concat(pod.InitContainers, pod.Containers) {
+		for _, mount := range container.VolumeMounts {
+			if sub := subPath(mount.SubPath); mount.Name == workVolume && !slices.Contains(p.Mounted, sub) {
+				p.Mounted = append(p.Mounted, sub)
+			}
+		}
+	}
+	return p
+}
+
+// ownRequest asks that dirs become the property of the pod's user.
+func (p Plan) ownRequest(dirs ...string) OwnRequest {
+	var request OwnRequest
+	for _, dir := range dirs {
+		volume, sub, _ := p.locate(dir)
+		inPod := p.Dirs.PodPath(p.throughHomeLink(dir))
+		request.Dirs = append(request.Dirs, inPod)
+		if volume != workVolume || slices.Contains(p.Mounted, sub) {
+			request.Mounted = append(request.Mounted, inPod)
+		}
+	}
+	if home := p.Dirs.Home; home != "" {
+		request.Workspace, request.Home = p.Dirs.PodPath(p.Dirs.Workspace), p.Dirs.PodPath(home)
+	}
+	return request
+}
+
+// own gives the workspace and the home directory to the job's user.
+func (c *pvcWorkspace) own(ctx context.Context, pod Pod) error {
+	dirs := c.plan.Dirs
+	if dirs.Home == "" {
+		return nil
+	}
+	if c.plan.PVC.FixedGroup { // and so a fixed owner
+		return pod.Own(ctx, c.plan.ownRequest())
+	}
+	owned := []string{dirs.Home, dirs.Workspace}
+	if dirs.RunnerChecksOut {
+		owned = owned[:1]
+	}
+	request := c.plan.ownRequest(owned...)
+	request.Runner = &c.plan.PVC.Runner
+	defer c.revalidateFiles(ctx, []string{dirs.Workspace, c.plan.throughHomeLink(dirs.Home)}) // they may be new directories
+	return pod.Own(ctx, request)
+}
+
+// own is as on the runner's PVC. On a PVC of the pod's own, it also keeps the setgid
+// bit that comes with an fsGroup from the other directories that are about to be filled.
+func (c *copyWorkspace) own(ctx context.Context, pod Pod) error {
+	dirs := c.plan.Dirs
+	var owned []string
+	if c.plan.HasOwnPVC() {
+		owned = append(c.plan.actionDirs()[1:], filepath.Dir(dirs.Workspace))
+		owned = slices.DeleteFunc(owned, func(dir string) bool { return dir == dirs.Root || !contains(dirs.Root, dir) })
+	}
+	switch {
+	case dirs.Home != "":
+		owned = append(owned, dirs.Home, dirs.Workspace)
+	case len(owned) == 0:
+		return nil
+	case c.plan.Action != nil:
+		owned = append(owned, dirs.Workspace)
+	}
+	return pod.Own(ctx, c.plan.ownRequest(owned...))
+}
