@@ -9,6 +9,7 @@ import (
 	"io"
 	"strings"
 
+	"github.com/podhook/podhook/hook/doctor"
 	"github.com/podhook/podhook/hook/job/service"
 
 	"github.com/spf13/cobra"
@@ -44,6 +45,7 @@ func subcommands() map[string]func() *cobra.Command {
 		"doctor":               newDoctorCommand,
 		"explain":              newExplainCommand,
 		service.ForwardCommand: newForwardCommand,
+		doctor.DialCommand:     newDialCommand,
 		"gc":                   newGCCommand,
 		"github":               newGitHubCommand,
 		"gitlab":               newGitLabCommand,

@@ -71,6 +71,9 @@ type Client struct {
 type session struct {
 	*yamux.Session
 	process string
+	// replaced ends, by a call of replace, when Upgrade has found a better connection.
+	replaced context.Context
+	replace  context.CancelFunc
 }
 
 // NewClient returns a Client that connects on first use. It accepts only the agent
@@ -150,8 +153,10 @@ func (c *Client) OpenMirror(ctx context.Context) (io.ReadWriteCloser, error) {
 			return false, err
 		}
 		finished := closeIfStalled(ctx, session)
+		keep := context.AfterFunc(session.replaced, func() { stream.Close() })
 		opened = watchedStream{stream, sync.OnceValue(func() error {
 			defer finished()
+			keep()
 			return stream.Close()
 		})}
 		return true, nil
@@ -224,7 +229,8 @@ func (c *Client) handshake(ctx context.Context, conn io.ReadWriteCloser) error {
 	if c.instance == "" {
 		c.instance = hello.Instance
 	}
-	c.session = &session{multiplexer, hello.Process}
+	c.session = &session{Session: multiplexer, process: hello.Process}
+	c.session.replaced, c.session.replace = context.WithCancel(context.Background())
 	c.restarts.Store(int64(hello.Restarts))
 	c.connections.Add(1)
 	return nil

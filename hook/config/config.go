@@ -44,7 +44,7 @@ type Config struct {
 	// Default: the runner container's log; none for `podhook run` or a GitLab runner outside a
 	// cluster.
 	RecordFile string `yaml:"recordFile" env:"PODHOOK_RECORD_FILE" rule:"path"`
-	// Agent configures the containers that run podhook's own image.
+	// Agent configures the containers that run podhook's own image, and the connection to them.
 	Agent   Agent `yaml:"agent"`
 	Profile `yaml:",inline"`
 	// Profiles maps a name to settings that a job selects with `PODHOOK_PROFILE`. A profile can
@@ -141,6 +141,9 @@ type Agent struct {
 	// PostStart copies the agent in a postStart hook where that is quicker than an init
 	// container. Turn it off if something needs `job` to be the pod's first container.
 	PostStart bool `yaml:"postStart"`
+	// Transport is how the runner reaches the agent: `direct` over the pod network, `exec` through
+	// the API server, or `auto`, which is direct where that works.
+	Transport Transport `yaml:"transport" env:"PODHOOK_AGENT_TRANSPORT"`
 }
 
 // Pod configures the pods that podhook creates.
@@ -226,7 +229,7 @@ type Timeouts struct {
 func Default() *Config {
 	return &Config{
 		Version: Version,
-		Agent: Agent{PostStart: true, Resources: corev1.ResourceRequirements{
+		Agent: Agent{PostStart: true, Transport: AutoTransport, Resources: corev1.ResourceRequirements{
 			Requests: corev1.ResourceList{
 				corev1.ResourceCPU:    resource.MustParse("10m"),
 				corev1.ResourceMemory: resource.MustParse("32Mi"),

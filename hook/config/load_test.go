@@ -58,6 +58,7 @@ agent:
   image: example.com/podhook:1
   imagePullPolicy: Never
   windowsImage: example.com/podhook:1-windows
+  transport: direct
   postStart: false
   resources:
     requests: &small {cpu: 0.5, memory: 1Gi}
@@ -80,7 +81,7 @@ func setEveryKey(c *Config) {
 	c.Agent = Agent{"example.com/podhook:1", corev1.PullNever, "example.com/podhook:1-windows", corev1.ResourceRequirements{
 		Requests: corev1.ResourceList{"cpu": q("500m"), "memory": q("1Gi")},
 		Limits:   corev1.ResourceList{"cpu": q("2"), "memory": q("1Gi")},
-	}, false}
+	}, false, Direct}
 	c.Pod = Pod{OS: Windows, VirtualNode: "azure", TemplateFile: "/template.yaml", ServiceAccount: "jobs", KeepFailed: time.Hour, GPUResource: "nvidia.com/gpu"}
 	c.Timeouts = Timeouts{time.Second, 2 * time.Second, 3 * time.Second, 0, 4 * time.Second, 5 * time.Millisecond, 6 * time.Second}
 }
@@ -167,7 +168,8 @@ func TestLoadNamesTheProblem(t *testing.T) {
 		v + "node_selector: {}":                      "2: node_selector: unknown key: did you mean pod.template.spec.nodeSelector?",
 		v + "profiles: {a: {pod: {toleration: []}}}": "2: profiles.a.pod.toleration: unknown key: did you mean profiles.a.pod.template.spec.tolerations?",
 		v + "pod.deadline: 1h":                       "2: pod.deadline: unknown key: write it as nested keys, not as a dotted path",
-		v + "agent: {colour: red}":                   "2: agent.colour: unknown key: the keys here are image, imagePullPolicy, windowsImage, resources, postStart",
+		v + "agent: {colour: red}":                   "2: agent.colour: unknown key: the keys here are image, imagePullPolicy, windowsImage, resources, postStart, transport",
+		v + "agent: {transport: tcp}":                `2: agent.transport: "tcp" is not a transport: use auto, exec or direct`,
 		v + "workspace: copy":                        `2: workspace: expected a mapping, found the text "copy"`,
 		v + "namespace: 12":                          "2: namespace: expected text, found 12: write it in quotes",
 		v + "namespace: a.b":                         `2: namespace: "a.b" is not a valid name: use up to 63 lower-case letters, digits and inner hyphens`,

@@ -28,10 +28,12 @@ func (e *checker) checkAgent(ctx context.Context) []Result {
 	pod := e.probePod("agent")
 	image := pod.Spec.Containers[0].Image
 	started, err := e.probes.Start(ctx, pod, nil)
-	defer started.Disconnect()
 	var version string
 	if err == nil {
 		version, err = started.Run(ctx, "version")
+	}
+	if err != nil {
+		started.Disconnect()
 	}
 	if cause, _ := fault.Finding(err); cause.FailedPull() && slices.Contains(e.sample.copyPod.MayNeedRunnerSecrets, meta.InitContainer) {
 		return e.checkAgentWithRunnerSecrets(ctx)
@@ -39,7 +41,7 @@ func (e *checker) checkAgent(ctx context.Context) []Result {
 	if err != nil {
 		return []Result{agentFailed(image, err)}
 	}
-	e.agentWorks = true
+	e.agentWorks, e.agentPod = true, started
 	return []Result{ok("%s ran on %s and uses protocol %d (%s)", image, started.Pod.Spec.NodeName, wire.Protocol, version)}
 }
 

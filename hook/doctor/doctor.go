@@ -82,6 +82,7 @@ func checks() []check {
 		{name: "profile", needs: []precondition{hasProfiles, cluster}, slow: true, run: (*checker).checkProfiles},
 		{name: "windows", needs: []precondition{usesWindows, cluster}, run: (*checker).checkWindows},
 		{name: "agent", needs: []precondition{cluster, jobPod, supportsProbePods}, reads: []input{configuration}, slow: true, run: (*checker).checkAgent},
+		{name: "transport", needs: []precondition{cluster, hasJobPod}, reads: both, run: (*checker).checkTransport},
 		{name: "helper", needs: []precondition{hasHelper, cluster, workingAgent}, reads: both, slow: true, run: (*checker).checkHelper},
 		{name: "storage", needs: []precondition{storageAsked, onLinux, cluster, workingAgent}, slow: true, run: (*checker).checkStorage},
 	}
@@ -113,8 +114,10 @@ type checker struct {
 	actor  actor
 	sample sample
 	probes *probes
-	// agentWorks is set once a probe pod's agent has answered.
+	// agentWorks is set once a probe pod's agent has answered. agentPod is then that pod, which
+	// stays connected until the transport check.
 	agentWorks bool
+	agentPod   probe
 	storage    *Storage
 }
 

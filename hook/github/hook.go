@@ -121,7 +121,11 @@ func (c *call) connect() (job.Deps, error) {
 	deps := newDeps(name, settings)
 	deps.Log = c.log
 	deps.LimitOptions = usage.Options{Memory: "--memory in container.options", CPU: "--cpus in container.options", BelowTemplate: true}
-	deps.Kube, err = kube.Connect(settings.Namespace)
+	if cluster := kube.DefaultConfig(settings.Namespace); c.request.Command == "run_script_step" {
+		deps.Kube = kube.Lazy(cluster)
+	} else {
+		deps.Kube, err = kube.FromClientConfig(cluster)
+	}
 	return deps, err
 }
 

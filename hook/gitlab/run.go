@@ -18,6 +18,7 @@ import (
 	"github.com/podhook/podhook/hook/agent/wire"
 	"github.com/podhook/podhook/hook/config"
 	"github.com/podhook/podhook/hook/job"
+	"github.com/podhook/podhook/hook/kube"
 	"github.com/podhook/podhook/hook/version"
 )
 
@@ -95,9 +96,10 @@ func (c *call) run(ctx context.Context, file, stage string) (int, error) {
 	if err != nil {
 		return 0, fmt.Errorf("reading the script of stage %.60q: %w", stage, err)
 	}
-	if err := c.connect(); err != nil {
+	if err := c.load(); err != nil {
 		return 0, err
 	}
+	c.deps.Kube = kube.Lazy(c.Cluster(c.deps.Config.Namespace))
 	j, err := job.Open(c.deps)
 	if err != nil {
 		return 0, err

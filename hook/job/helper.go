@@ -35,6 +35,9 @@ func (s *starter) setUpAgents(ctx context.Context, setup wire.Setup) (wire.Conta
 	if s.state.HelperInstance, err = helper.Connect(ctx); err != nil {
 		return info, err
 	}
+	if err := s.job.Helper().UseDirect(ctx); err != nil {
+		return info, err
+	}
 	setup.RunAs = &wire.Identity{
 		UID: info.UID, GID: info.GID, Groups: info.Groups, KeepUser: true, ClearSetgid: setup.Volume != "",
 		Dirs: []string{meta.SpareHome, meta.HelperTemp, setup.Probe}, WorldWritable: s.plan.input.Job.Helper.WorldWritable,

@@ -53,7 +53,7 @@ type Deps struct {
 func (d Deps) Dir() state.Dir { return state.Dir(filepath.Join(d.StateRoot, meta.LabelValue(d.Name))) }
 
 func (d Deps) forSession() session.Deps {
-	return session.Deps{Kube: d.Kube, Log: d.Log, Timeouts: d.Config.Timeouts, Dir: d.Dir()}
+	return session.Deps{Kube: d.Kube, Log: d.Log, Timeouts: d.Config.Timeouts, Transport: d.Config.Agent.Transport, Dir: d.Dir()}
 }
 
 // WithProfile returns the Deps for a job whose author named a profile, or none, if the

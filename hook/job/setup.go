@@ -79,7 +79,7 @@ func (s *starter) checkRunnerAccess() error {
 	return nil
 }
 
-// WaitForAgent has waiter retry until the agent answers, and sets State.Instance.
+// WaitForAgent has waiter retry until the agent answers, sets State.Instance and calls UseDirect.
 func (j *Job) WaitForAgent(ctx context.Context, waiter *wait.Waiter) error {
 	var instance string
 	err := waiter.AgentReady(ctx, func(ctx context.Context) (err error) {
@@ -88,8 +88,9 @@ func (j *Job) WaitForAgent(ctx context.Context, waiter *wait.Waiter) error {
 		}
 		return err
 	})
-	if err == nil {
-		j.State.Instance = instance
+	if err != nil {
+		return err
 	}
-	return err
+	j.State.Instance = instance
+	return j.UseDirect(ctx)
 }

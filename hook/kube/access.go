@@ -42,12 +42,12 @@ func (c *Client) User(ctx context.Context) (string, error) {
 // already impersonates someone, since the new client would use the original user's
 // permissions.
 func (c *Client) As(serviceAccount ServiceAccount) (*Client, error) {
-	if name := c.config.Impersonate.UserName; name != "" {
+	if name := c.load().config.Impersonate.UserName; name != "" {
 		return nil, fmt.Errorf("already impersonating %s", name)
 	}
-	config := rest.CopyConfig(c.config)
+	config := rest.CopyConfig(c.load().config)
 	config.Impersonate = rest.ImpersonationConfig{UserName: serviceAccount.User()}
-	return New(config, c.namespace)
+	return New(config, c.load().namespace)
 }
 
 // Review reports whether serviceAccount, or the client itself if serviceAccount is nil, has a
@@ -56,7 +56,7 @@ func (c *Client) Review(ctx context.Context, serviceAccount *ServiceAccount, per
 	attributes := &authorizationv1.ResourceAttributes{Verb: permission.Verb, Group: permission.Group}
 	attributes.Resource, attributes.Subresource, _ = strings.Cut(permission.Resource, "/")
 	if !permission.ClusterWide {
-		attributes.Namespace = c.namespace
+		attributes.Namespace = c.load().namespace
 	}
 	// The three kinds of review differ only in their path, and in naming a user.
 	review := authorizationv1.SubjectAccessReview{Spec: authorizationv1.SubjectAccessReviewSpec{ResourceAttributes: attributes}}
@@ -80,7 +80,7 @@ func (c *Client) Review(ctx context.Context, serviceAccount *ServiceAccount, per
 	if status := answer.Status; !status.Allowed && !status.Denied && status.EvaluationError != "" && !strings.Contains(status.EvaluationError, "not found") {
 		return false, errors.New(status.EvaluationError)
 	}
-	if !answer.Status.Allowed && c.auth.warmingUp() {
+	if !answer.Status.Allowed && c.load().auth.warmingUp() {
 		return false, errors.New("the API server has just restarted, and may not have loaded its Roles yet")
 	}
 	return answer.Status.Allowed, nil

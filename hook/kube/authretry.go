@@ -110,16 +110,16 @@ func (a *authRetrier) record(request *http.Request, response *http.Response, err
 // LastOutage says why the API server did not serve the last request, or returns nil.
 // It lets a log give the cause while a request is still being retried.
 func (c *Client) LastOutage() error {
-	c.auth.mu.Lock()
-	defer c.auth.mu.Unlock()
-	return c.auth.lastOutage
+	c.load().auth.mu.Lock()
+	defer c.load().auth.mu.Unlock()
+	return c.load().auth.lastOutage
 }
 
 // Reached reports whether any request has had a response.
 func (c *Client) Reached() bool {
-	c.auth.mu.Lock()
-	defer c.auth.mu.Unlock()
-	return c.auth.reached
+	c.load().auth.mu.Lock()
+	defer c.load().auth.mu.Unlock()
+	return c.load().auth.reached
 }
 
 // warmingUp reports whether the API server recovered less than warmupPeriod ago.

@@ -22,21 +22,30 @@ import (
 
 // Client accesses one namespace, and cluster-scoped resources.
 type Client struct {
+	load func() *loadedClient
+}
+
+// loadedClient is a Client whose credentials have been read.
+type loadedClient struct {
 	config    *rest.Config
 	rest      *rest.RESTClient
 	auth      *authRetrier
 	namespace string
+	// err, if set, is the result of every request.
+	err error
 }
 
-// Connect loads credentials as kubectl does: from KUBECONFIG, then ~/.kube/config, then the
-// pod's own. An empty namespace means that of the credentials. It makes no request.
-func Connect(namespace string) (*Client, error) {
+func (l loadedClient) client() *Client { return &Client{func() *loadedClient { return &l }} }
+
+// DefaultConfig finds credentials as kubectl does: in KUBECONFIG, then ~/.kube/config, then the
+// pod's own. An empty namespace means that of the credentials.
+func DefaultConfig(namespace string) clientcmd.ClientConfig {
 	overrides := &clientcmd.ConfigOverrides{}
 	overrides.Context.Namespace = namespace
-	return FromClientConfig(clientcmd.NewNonInteractiveDeferredLoadingClientConfig(clientcmd.NewDefaultClientConfigLoadingRules(), overrides))
+	return clientcmd.NewNonInteractiveDeferredLoadingClientConfig(clientcmd.NewDefaultClientConfigLoadingRules(), overrides)
 }
 
-// FromClientConfig is Connect for callers that offer all of kubectl's flags.
+// FromClientConfig loads the credentials, and makes no request.
 func FromClientConfig(loader clientcmd.ClientConfig) (*Client, error) {
 	config, err := loader.ClientConfig()
 	if clientcmd.IsEmptyConfig(err) {
@@ -81,20 +90,20 @@ func New(config *rest.Config, namespace string) (*Client, error) {
 	if err != nil {
 		return nil, fmt.Errorf("setting up the Kubernetes client: %w", err)
 	}
-	return &Client{config: config, rest: client, auth: auth, namespace: namespace}, nil
+	return loadedClient{config: config, rest: client, auth: auth, namespace: namespace}.client(), nil
 }
 
 // Server is the API server's address.
-func (c *Client) Server() string { return c.config.Host }
+func (c *Client) Server() string { return c.load().config.Host }
 
 // Namespace is the namespace of every namespaced request.
-func (c *Client) Namespace() string { return c.namespace }
+func (c *Client) Namespace() string { return c.load().namespace }
 
 // In returns a client for another namespace; "" lists across all of them.
 func (c *Client) In(namespace string) *Client {
-	other := *c
+	other := *c.load()
 	other.namespace = namespace
-	return &other
+	return other.client()
 }
 
 // Pods gives access to the namespace's pods.

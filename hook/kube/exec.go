@@ -57,7 +57,10 @@ func (c *Client) Exec(pod, container string, argv ...string) io.ReadWriteCloser 
 // stream tries WebSocket, and SPDY only if the upgrade itself failed: until
 // then nothing has run and nothing has been read from standard input.
 func (c *Client) stream(ctx context.Context, target *url.URL, options remotecommand.StreamOptions) error {
-	websocket, err := remotecommand.NewWebSocketExecutor(c.config, http.MethodGet, target.String())
+	if err := c.load().err; err != nil {
+		return err
+	}
+	websocket, err := remotecommand.NewWebSocketExecutor(c.load().config, http.MethodGet, target.String())
 	if err != nil {
 		return err
 	}
@@ -69,12 +72,12 @@ func (c *Client) stream(ctx context.Context, target *url.URL, options remotecomm
 			return upgrade.Cause // SPDY would get the same answer
 		}
 	case !httpstream.IsHTTPSProxyError(err):
-		return identifyPluginError(c.config.ExecProvider, err)
+		return identifyPluginError(c.load().config.ExecProvider, err)
 	}
 	slog.Debug("using SPDY for the exec", "reason", err)
 	// client-go drops the status and Retry-After of a rejected upgrade. Only the SPDY transport exposes both.
 	var status, retrySeconds int
-	config := rest.CopyConfig(c.config)
+	config := rest.CopyConfig(c.load().config)
 	config.Wrap(func(next http.RoundTripper) http.RoundTripper {
 		return roundTripperFunc(func(request *http.Request) (*http.Response, error) {
 			response, err := next.RoundTrip(request)

@@ -12,12 +12,12 @@ import (
 // cannot show that, since it succeeds in any namespace. Without permission to get the
 // Namespace, the result is nil.
 func (c *Client) CheckNamespace(ctx context.Context) error {
-	if c.namespace == "" {
+	if c.load().namespace == "" {
 		return nil
 	}
 	namespaces := Resource[metav1.PartialObjectMetadata]{client: c, prefix: "/api/v1", plural: "namespaces"}
-	if _, err := namespaces.Get(ctx, c.namespace); apierrors.IsNotFound(err) {
-		return fmt.Errorf("namespace %q does not exist; check --namespace and --context", c.namespace)
+	if _, err := namespaces.Get(ctx, c.load().namespace); apierrors.IsNotFound(err) {
+		return fmt.Errorf("namespace %q does not exist; check --namespace and --context", c.load().namespace)
 	}
 	return nil
 }

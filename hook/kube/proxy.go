@@ -69,7 +69,7 @@ func (r *Route) Advice() string {
 }
 
 // Route returns the client's proxy, or nil if it connects directly.
-func (c *Client) Route() *Route { return c.auth.route }
+func (c *Client) Route() *Route { return c.load().auth.route }
 
 // ProxyError is a request through a proxy that got no response from the API server.
 type ProxyError struct {

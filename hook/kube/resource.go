@@ -30,8 +30,8 @@ func core[T any](c *Client, plural string) Resource[T] {
 }
 
 func (r Resource[T]) request(verb string) *rest.Request {
-	return r.client.rest.Verb(verb).AbsPath(r.prefix).
-		NamespaceIfScoped(r.client.namespace, r.namespaced && r.client.namespace != "").Resource(r.plural)
+	return r.client.load().rest.Verb(verb).AbsPath(r.prefix).
+		NamespaceIfScoped(r.client.load().namespace, r.namespaced && r.client.load().namespace != "").Resource(r.plural)
 }
 
 // Selector narrows a list or a watch. Empty fields select everything.

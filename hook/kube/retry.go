@@ -33,7 +33,7 @@ func Transient(err error) bool {
 		return code == http.StatusTooManyRequests || code == http.StatusRequestTimeout || code >= http.StatusInternalServerError
 	}
 	var certificate *tls.CertificateVerificationError
-	if errors.Is(err, context.Canceled) || errors.As(err, &certificate) || IsCredentialPluginError(err) || refusedByProxy(err) {
+	if errors.Is(err, context.Canceled) || errors.As(err, &certificate) || IsCredentialPluginError(err) || IsLoadError(err) || refusedByProxy(err) {
 		return false
 	}
 	var network net.Error

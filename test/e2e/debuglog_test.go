@@ -55,6 +55,7 @@ func TestDebugLog(t *testing.T) {
 	j := r.startJob(t, job)
 	started := j.prepared.Output()
 	wantDebugLines(t, started, `chose the workspace strategy strategy=copy reason="\w`, "pod spec", "timeline of the start",
+		`API request method=GET path=\S+/exec container=job status="101`, "connection to the agent container=job transport=exec",
 		`API request method=POST path=\S+/pods status="201 Created" took=\d`, `API request method=POST path=\S+/secrets status="201`)
 	wantWords(t, started, "image: "+suite.debian, "name: OF_TEMPLATE", "value: (hidden)")
 
@@ -62,7 +63,7 @@ func TestDebugLog(t *testing.T) {
 		Shell: "sh -e {0} " + planted + "argument", Env: map[string]string{"OF_STEP": planted + "step"},
 		Run: `printf planted-secret-content >planted-secret-name; echo out=planted-secret-output >>"$GITHUB_OUTPUT"; echo /planted-secret-bin >>"$GITHUB_PATH"`,
 	})).Output()
-	wantDebugLines(t, step, `API request method=GET path=\S+/exec container=job status="101`, "copying to the pod files=[1-9]",
+	wantDebugLines(t, step, "connection to the agent container=job transport=direct", "copying to the pod files=[1-9]",
 		"copying the workspace from the pod files=1 bytes=22 ", `the command ended code=0 took=\d`)
 	action := pass(t, j.Step(guard(t), runner.Step{Uses: "docker://" + suite.debian, With: map[string]string{"args": "true " + planted + "args", "token": planted + "input"}})).Output()
 	wantDebugLines(t, action, "pod spec")

@@ -142,6 +142,7 @@ func TestDoctorOnHealthyRunner(t *testing.T) {
 		c.want(t, "admission", "ok")
 		c.want(t, "profile", "ok", "large")
 		c.want(t, "agent", "ok", suite.PodhookImage, "protocol")
+		c.want(t, "transport", "ok", "direct connection")
 		c.want(t, "cleanup", "ok")
 	}
 	healthy(r.namespace().doctor(t, 0, r.Pod.Name))
@@ -150,7 +151,7 @@ func TestDoctorOnHealthyRunner(t *testing.T) {
 
 	// What cannot be seen does not pass.
 	blind := r.namespace().doctor(t, 0, r.Pod.Name, "--as", reader)
-	for _, name := range []string{"config", "rights", "workspace", "admission", "agent"} {
+	for _, name := range []string{"config", "rights", "workspace", "admission", "agent", "transport"} {
 		blind.want(t, name, "unchecked")
 	}
 	blind.want(t, "template", "unchecked", "ConfigMap")

@@ -99,14 +99,17 @@ func (r *testRunner) withTemplate(t *testing.T, template string) runner.HookOpti
 	return r.withFile(t, "ACTIONS_RUNNER_CONTAINER_HOOK_TEMPLATE", template)
 }
 
+const transportVariable = "PODHOOK_AGENT_TRANSPORT"
+
 // throughRelay returns hook options that lead through the relay, with no faults and no traffic so far.
+// They select the exec transport, so that all traffic does.
 func (r *testRunner) throughRelay(t *testing.T) runner.HookOptions {
 	t.Helper()
 	kubeconfig, err := r.StartRelay(guard(t))
 	check(t, err)
 	r.setFaults(t, noFaults)
 	r.traffic(t)
-	return runner.HookOptions{Env: map[string]string{"KUBECONFIG": kubeconfig}}
+	return runner.HookOptions{Env: map[string]string{"KUBECONFIG": kubeconfig, transportVariable: "exec"}}
 }
 
 func (r *testRunner) wantNoLeftovers(t *testing.T) {

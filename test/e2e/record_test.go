@@ -31,6 +31,8 @@ type jobRecord struct {
 	BytesSent     int64    `json:"bytesSent"`
 	BytesReceived int64    `json:"bytesReceived"`
 	Reconnects    int      `json:"reconnects"`
+	Transport     string   `json:"transport"`
+	Fallbacks     int      `json:"fallbacks"`
 	Findings      []string `json:"findings"`
 	Fault         string   `json:"fault"`
 	PodFailed     bool     `json:"podFailed"`
@@ -102,7 +104,7 @@ func TestRecord(t *testing.T) {
 
 	got := r.lastRecord(t, 1)
 	equal(t, "the record", got, jobRecord{
-		Message: "podhook job", Namespace: r.Namespace, Pod: jobPod, Node: node, Strategy: "copy", Steps: 2, Reconnects: 1,
+		Message: "podhook job", Namespace: r.Namespace, Pod: jobPod, Node: node, Strategy: "copy", Steps: 2, Reconnects: 1, Transport: "exec",
 		// These vary, and are checked below. A busy node may add a finding.
 		Time: got.Time, Version: got.Version, Trace: got.Trace, Seconds: got.Seconds, PhaseSeconds: got.PhaseSeconds,
 		BytesSent: got.BytesSent, BytesReceived: got.BytesReceived, Findings: got.Findings, Usage: got.Usage,

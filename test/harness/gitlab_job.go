@@ -23,7 +23,7 @@ type GitLabOptions struct {
 	Env []string
 	// Configure changes the runner's entry in config.toml.
 	Configure func(*gitlab.Runner)
-	// Relay, if set, leads the way to the API server through a relay with these faults.
+	// Relay, if set, leads the way to the API server through a relay with these faults, and selects exec.
 	Relay *relay.Faults
 	// Log receives the runner's own log, from two goroutines. Nil discards it.
 	Log io.Writer

@@ -14,7 +14,7 @@ import (
 
 // execFromNode needs neither the API server nor the kubelet, only a pod whose status names the container.
 func (h *Harness) execFromNode(ctx context.Context, pod *corev1.Pod, container string, command []string, streams remotecommand.StreamOptions) error {
-	statuses := pod.Status.ContainerStatuses
+	statuses := slices.Concat(pod.Status.ContainerStatuses, pod.Status.EphemeralContainerStatuses)
 	i := slices.IndexFunc(statuses, func(s corev1.ContainerStatus) bool { return s.Name == container && s.ContainerID != "" })
 	if i < 0 {
 		return fmt.Errorf("container %s of pod %s has not started", container, pod.Name)

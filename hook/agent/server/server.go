@@ -39,6 +39,7 @@ type Server struct {
 	identity wire.Agent
 	mirror   *mirror.Server
 	network  network
+	direct   directPort
 	launcher process.Launcher
 	changes  changeLog
 	grants   grants
@@ -73,6 +74,7 @@ func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
 	if err := s.accept(ctx, listener); err != nil {
 		return err
 	}
+	s.direct.close()
 	s.shutDown()
 	return nil
 }
@@ -173,7 +175,9 @@ func (s *Server) handle(ctx context.Context, stream io.ReadWriteCloser, request 
 	case wire.KindNetwork:
 		err = handleUnary(stream, request, s.setUpNetwork)
 	case wire.KindListening:
-		err = handleUnary(stream, request, listeningPorts)
+		err = handleUnary(stream, request, s.direct.servicePorts)
+	case wire.KindListen:
+		err = handleUnary(stream, request, s.listen)
 	case wire.KindDial:
 		err = s.network.dial(ctx, stream, request)
 	case wire.KindMirror:

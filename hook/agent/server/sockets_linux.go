@@ -12,6 +12,8 @@ import (
 	"strings"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/podhook/podhook/hook/agent/direct"
 )
 
 // listener is a listening TCP socket.
@@ -49,7 +51,7 @@ func parseListeners(table string) []listener {
 	return found
 }
 
-func listeningPorts(struct{}) ([]int, error) {
+func listeningPorts() ([]int, error) {
 	var ports []int
 	for _, l := range listeners() {
 		ports = append(ports, int(l.address.Port()))
@@ -63,7 +65,8 @@ func listeningPorts(struct{}) ([]int, error) {
 func serving() bool {
 	var sockets []string
 	for _, l := range listeners() {
-		if !l.address.Addr().IsLoopback() {
+		// With shareProcessNamespace, the agents are among the processes.
+		if !l.address.Addr().IsLoopback() && !direct.InRange(int(l.address.Port())) {
 			sockets = append(sockets, "socket:["+l.inode+"]")
 		}
 	}

@@ -21,7 +21,7 @@ type tcpTable struct {
 
 // listeningPorts lists the TCP ports of the whole pod, which shares one network
 // compartment.
-func listeningPorts(struct{}) ([]int, error) {
+func listeningPorts() ([]int, error) {
 	ports, err := tcpTable{windows.AF_INET, 24, 8}.listening()
 	v6, _ := tcpTable{windows.AF_INET6, 56, 20}.listening() // unsupported without IPv6
 	ports = append(ports, v6...)

@@ -47,6 +47,8 @@ const (
 type forwardRequest struct {
 	Namespace, Pod, Instance string
 	UID                      types.UID
+	Direct                   *state.Direct
+	Transport                config.Transport
 	Heartbeat                wire.Heartbeat
 	// DialTimeout is how long a new connection waits for the pod to be reached.
 	DialTimeout time.Duration
@@ -72,8 +74,8 @@ func pidFile(dir state.Dir) string { return dir.Path("forwarder.pid") }
 // startForwarder chooses the services' host ports, which are listening when it returns.
 func (s *starter) startForwarder(ctx context.Context) error {
 	request := forwardRequest{
-		Namespace: s.Kube.Namespace(), Pod: s.State.Pod, UID: s.State.UID, Instance: s.State.Instance,
-		Heartbeat: s.Heartbeat(), DialTimeout: s.Timeouts.Reconnect, Dir: s.Dir,
+		Namespace: s.Kube.Namespace(), Pod: s.State.Pod, UID: s.State.UID, Instance: s.State.Instance, Direct: s.State.Direct,
+		Transport: s.Transport, Heartbeat: s.Heartbeat(), DialTimeout: s.Timeouts.Reconnect, Dir: s.Dir,
 	}
 	ports := 0
 	for _, service := range s.services {
@@ -145,7 +147,7 @@ func StopForwarder(dir state.Dir) {
 }
 
 // Forward is the forwarder's main function. It returns when the pod is gone or
-// ctx ends; an outage of the API server only breaks the connections that are open.
+// ctx ends; a lost connection to the agent only breaks the connections that are open.
 func Forward(ctx context.Context, in io.Reader, out io.Writer) error {
 	var request forwardRequest
 	if err := json.NewDecoder(io.LimitReader(in, maxRequest)).Decode(&request); err != nil {
@@ -173,14 +175,10 @@ func (r forwardRequest) start(ctx context.Context, lock *flock.Flock) (*agent.Cl
 	if err := errors.Join(os.WriteFile(lock.Path(), []byte(strconv.Itoa(os.Getpid())), 0o600), lock.Lock()); err != nil {
 		return nil, fmt.Errorf("saving the forwarder's process ID: %w", err)
 	}
-	cluster, err := kube.Connect(r.Namespace)
-	if err != nil {
-		return nil, err
-	}
 	// Without Timeouts.Reconnect, the session retries for as long as the pod exists.
 	timeouts := config.Timeouts{Heartbeat: r.Heartbeat.Period, HeartbeatDeadline: r.Heartbeat.Deadline}
-	deps := session.Deps{Kube: cluster, Log: joblog.NewPlain(io.Discard), Timeouts: timeouts, Dir: r.Dir}
-	client := session.Open(deps, &state.Job{Pod: r.Pod, UID: r.UID, Instance: r.Instance}).Agent
+	deps := session.Deps{Kube: kube.Lazy(kube.DefaultConfig(r.Namespace)), Log: joblog.NewPlain(io.Discard), Timeouts: timeouts, Transport: r.Transport, Dir: r.Dir}
+	client := session.Open(deps, &state.Job{Pod: r.Pod, UID: r.UID, Instance: r.Instance, Direct: r.Direct}).Agent
 	return client, listenAll(r.Services, func(target wire.Port) (io.ReadWriteCloser, error) {
 		ctx, cancel := context.WithTimeout(ctx, r.DialTimeout)
 		defer cancel()

@@ -25,10 +25,11 @@ const lookupTimeout = 5 * time.Second
 
 // Deps is what a Session needs from its caller.
 type Deps struct {
-	Kube     *kube.Client
-	Log      joblog.Log
-	Timeouts config.Timeouts
-	Dir      state.Dir
+	Kube      *kube.Client
+	Log       joblog.Log
+	Timeouts  config.Timeouts
+	Transport config.Transport
+	Dir       state.Dir
 }
 
 // Session reaches one container's agent. It connects when it is first used.
@@ -63,7 +64,7 @@ func open(deps Deps, job *state.Job, container, instance string) *Session {
 }
 
 func (s *Session) use(container, instance string) {
-	s.container, s.transport = container, &transport{session: s}
+	s.container, s.transport = container, &transport{session: s, instance: instance}
 	s.Agent = agent.NewClient(s.transport, s.Heartbeat(), instance)
 }
 
@@ -88,6 +89,11 @@ func (s *Session) Close() {
 
 func (s *Session) disconnect() {
 	_ = s.Agent.Close() // no request is under way
+	s.transport.endBackground()
+	if used := s.transport.used.Load(); used != nil {
+		s.Stats.Transport = string(*used)
+	}
+	s.Stats.Fallbacks += s.transport.direct.fallbacks
 	s.Stats.Reconnects += s.Agent.Reconnects()
 	s.Stats.BytesSent += s.transport.sent.Load()
 	s.Stats.BytesReceived += s.transport.received.Load()

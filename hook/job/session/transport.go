@@ -1,6 +1,7 @@
 package session
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -14,6 +15,7 @@ import (
 
 	"github.com/podhook/podhook/hook/agent"
 	"github.com/podhook/podhook/hook/agent/terminal"
+	"github.com/podhook/podhook/hook/config"
 	"github.com/podhook/podhook/hook/diagnose"
 	"github.com/podhook/podhook/hook/job/fault"
 	"github.com/podhook/podhook/hook/kube"
@@ -31,28 +33,61 @@ const (
 	relayTimeout = 10 * time.Second
 )
 
-// transport reaches the agent through exec, and retries until the pod is known to be
-// lost. It implements agent.Transport, whose client makes one call at a time.
+// transport reaches the agent directly or through exec, and retries until the pod is known
+// to be lost. It implements agent.Transport, whose client makes one call at a time.
 type transport struct {
-	session        *Session
+	session *Session
+	// instance is the agent's, unless the job is still starting.
+	instance       string
+	direct         directPath
 	noRetry        atomic.Bool
 	sent, received atomic.Int64
+	// used is the transport of the latest connection.
+	used atomic.Pointer[config.Transport]
 	// finalErr is set once the pod is given up, so that no later request waits for it again.
 	finalErr error
 }
 
-func (t *transport) Connect(ctx context.Context, handshake func(io.ReadWriteCloser) error) error {
-	attempt := func() error {
-		began := time.Now()
-		err := handshake(&countedStream{t.exec(), t})
-		slog.Debug("connection to the agent", "container", t.session.container, "took", time.Since(began), "error", err)
-		return err
+type handshakeFunc = func(io.ReadWriteCloser) error
+
+func (t *transport) Connect(ctx context.Context, handshake handshakeFunc) error {
+	switch {
+	case t.finalErr != nil && !t.noRetry.Load():
+		return t.finalErr
+	case t.session.Transport == config.Exec || t.endpoint().Key == nil:
+		return t.connectExec(ctx, handshake)
+	case t.session.Transport == config.Direct:
+		return t.persist(ctx, func() error { return t.connectDirect(ctx, handshake) })
 	}
+	return t.connectEither(ctx, handshake)
+}
+
+func (t *transport) connectExec(ctx context.Context, handshake handshakeFunc) error {
+	return t.persist(ctx, func() error {
+		stream := t.exec()
+		disarm := context.AfterFunc(ctx, func() { stream.Close() })
+		err := t.attempt(config.Exec, stream, handshake)
+		if !disarm() {
+			return cmp.Or(err, context.Cause(ctx))
+		}
+		return err
+	})
+}
+
+func (t *transport) attempt(over config.Transport, stream io.ReadWriteCloser, handshake handshakeFunc) error {
+	began := time.Now()
+	err := handshake(&countedStream{stream, t})
+	slog.Debug("connection to the agent", "container", t.session.container, "transport", over, "took", time.Since(began), "error", err)
+	if err == nil {
+		t.used.Store(&over)
+	}
+	return err
+}
+
+// persist repeats attempt, unless the caller does its own retries.
+func (t *transport) persist(ctx context.Context, attempt func() error) error {
 	if t.noRetry.Load() {
 		return attempt()
-	}
-	if t.finalErr != nil {
-		return t.finalErr
 	}
 	err := t.retry(ctx, attempt)
 	if ctx.Err() == nil {
@@ -94,7 +129,7 @@ func (t *transport) retry(ctx context.Context, attempt func() error) error {
 			return fault.Diagnosed(loss.Finding)
 		case agent.Permanent(err) && loss.Restarting:
 			return fmt.Errorf("%w; %w", err, fault.Diagnosed(loss.Finding))
-		case agent.Permanent(err), kube.IsCredentialPluginError(err):
+		case agent.Permanent(err), kube.IsCredentialPluginError(err), kube.IsLoadError(err):
 			return err
 		case time.Since(relayFailingSince) > relayTimeout:
 			return spec.AuthorError(fmt.Errorf("container %s is running, but its agent cannot be reached: %w: steps must not change %s", s.container, err, meta.RunDir))

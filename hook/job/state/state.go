@@ -1,5 +1,6 @@
 // Package state stores a job on the runner's disk between calls, each of which is a
-// new process. Nothing in it is secret, and no job may be able to write it.
+// new process. Its only secrets are the runner's keys for direct connections to the job's
+// pods, and no job may be able to read or write it.
 package state
 
 import (
@@ -8,6 +9,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"net/netip"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -57,6 +59,8 @@ type Job struct {
 	// Instance identifies the agent. It is set only once the job is ready for steps.
 	Instance       string `json:"instance,omitempty"`
 	HelperInstance string `json:"helperInstance,omitempty"`
+	// Direct is nil for a job that uses only exec.
+	Direct *Direct `json:"direct,omitempty"`
 	// Musl is set if the C library of the job's image is musl.
 	Musl    bool           `json:"musl,omitempty"`
 	Plan    workspace.Plan `json:"plan"`
@@ -78,6 +82,13 @@ func (j *Job) WaitSeconds() (total float64) {
 		total += seconds
 	}
 	return total
+}
+
+// Direct holds a job's settings for direct connections.
+type Direct struct {
+	// IPs are those in the pod's status at its start, if it had any by then.
+	IPs        []netip.Addr `json:"ips,omitempty"`
+	AvoidPorts []int        `json:"avoidPorts,omitempty"`
 }
 
 // Service is a service of a started job.

@@ -26,6 +26,10 @@ type Stats struct {
 	BytesReceived int64           `json:"bytesReceived"`
 	Reconnects    int             `json:"reconnects"`
 	Findings      []diagnose.Code `json:"findings"`
+	// Transport is that of the last connection to an agent, and Fallbacks counts how often a
+	// direct path that had worked was given up for exec.
+	Transport string `json:"transport,omitempty"`
+	Fallbacks int    `json:"fallbacks,omitempty"`
 	// Fault is empty unless something failed.
 	Fault     diagnose.Fault `json:"fault,omitempty"`
 	Cancelled bool           `json:"cancelled,omitempty"`
@@ -53,6 +57,8 @@ func (s *Stats) add(other Stats) {
 	s.BytesSent += other.BytesSent
 	s.BytesReceived += other.BytesReceived
 	s.Reconnects += other.Reconnects
+	s.Transport = cmp.Or(other.Transport, s.Transport)
+	s.Fallbacks += other.Fallbacks
 	for _, code := range other.Findings {
 		if !slices.Contains(s.Findings, code) {
 			s.Findings = append(s.Findings, code)

@@ -77,6 +77,7 @@ func (o Instruction) execute(argv []string, marker func()) (Record, error) {
 	cmd := exec.CommandContext(ctx, argv[0], argv[1:]...)
 	// With the relay's address, podhook takes the cluster for the one that its runner is in.
 	cmd.Env = append(os.Environ(), "KUBECONFIG="+kubeconfig, "PODHOOK_CONFIG="+config, "KUBERNETES_SERVICE_HOST=127.0.0.1")
+	cmd.Env = append(cmd.Env, "PODHOOK_AGENT_TRANSPORT=exec") // the relay's faults reach no other
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = os.Stdin, io.MultiWriter(os.Stdout, stdout), io.MultiWriter(os.Stderr, stderr)
 	cmd.WaitDelay = windDown
 	cmd.Cancel = func() error { return syscall.Kill(hookOf(cmd.Process.Pid), syscall.SIGQUIT) } // it prints its stacks

@@ -41,7 +41,7 @@ func (h *host) stepTraffic() float64 {
 	}
 	var kubeconfig string
 	kubeconfig, h.err = h.runner.StartRelay(h.ctx)
-	h.step(runner.Step{Run: "echo hello", Hook: runner.HookOptions{Env: map[string]string{"KUBECONFIG": kubeconfig}}})
+	h.step(runner.Step{Run: "echo hello", Hook: runner.HookOptions{Env: map[string]string{"KUBECONFIG": kubeconfig, "PODHOOK_AGENT_TRANSPORT": "exec"}}})
 	traffic, err := h.runner.TakeTraffic(h.ctx)
 	if h.err == nil {
 		h.err = err

@@ -3,6 +3,7 @@
 //	runner idle     the container's first process
 //	runner serve    answers a runner.Client on standard input and output
 //	runner work     runs a job under GitHub's own runner instead; see package worker
+//	runner direct   see package directpath
 //	runner inject   see package injector
 package main
 
@@ -15,6 +16,7 @@ import (
 	"syscall"
 
 	"github.com/podhook/podhook/test/chaos/injector"
+	"github.com/podhook/podhook/test/directpath"
 	"github.com/podhook/podhook/test/runner"
 	"github.com/podhook/podhook/test/worker"
 )
@@ -33,8 +35,10 @@ func main() {
 		err = runner.Serve(stdio)
 	case "work":
 		err = worker.Serve(runner.Home, os.Stdin, os.Stdout)
+	case "direct":
+		err = directpath.Serve(os.Stdin, os.Stdout)
 	default:
-		fmt.Fprintln(os.Stderr, "usage: runner idle|serve|work")
+		fmt.Fprintln(os.Stderr, "usage: runner idle|serve|work|direct")
 		os.Exit(2)
 	}
 	if err != nil {

@@ -28,7 +28,7 @@ type Request struct {
 	Settings string
 	// Env holds NAME=value pairs to add.
 	Env []string
-	// Relay, if set, leads the way to the API server through a relay with these faults.
+	// Relay, if set, leads the way to the API server through a relay with these faults, and selects exec.
 	Relay *relay.Faults
 }
 
@@ -105,7 +105,7 @@ func (r Request) command(dir string) (cmd *exec.Cmd, through *relay.Relay, err e
 			return nil, nil, err
 		}
 		through.SetFaults(*r.Relay)
-		cmd.Env = append(cmd.Env, "KUBECONFIG="+kubeconfig)
+		cmd.Env = append(cmd.Env, "KUBECONFIG="+kubeconfig, "PODHOOK_AGENT_TRANSPORT=exec")
 	}
 	return cmd, through, nil
 }
