@@ -119,6 +119,7 @@ linters:
           allow:
             - github.com/podhook/podhook/hook/spec/
             - github.com/podhook/podhook/workspace$
+            - github.com/podhook/podhook/workspace/workflow
           deny: [{pkg: github.com/podhook/podhook/, desc: see the import order in docs/architecture.md}]
         # The agent runs in every job pod, and links no Kubernetes client.
         agent:

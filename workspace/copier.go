@@ -26,6 +26,8 @@ const (
 	maxProgressPause = 32 * time.Second
 	// maxFetchedFile is far above any problem matcher.
 	maxFetchedFile = 1 << 20
+	// maxListedPaths bounds the paths that a transfer logs, apart from heavy directories.
+	maxListedPaths = 5
 )
 
 // copier moves files over the agent's stream. Copy uses it for everything, and
@@ -161,22 +163,21 @@ func sameContent(a, b string) bool {
 
 // logSkipped logs the paths that a transfer has skipped for the first time, and that stay in place.
 func (c *copier) logSkipped(report mirror.Report, place string) {
-	const most = 5 // not counting large directories, which are all logged
 	others := 0
 	for _, skipped := range report.Skipped {
 		switch skipped.Reason {
 		case mirror.GitObjects: // every checkout has them, and the runner has no use for them
 		case mirror.Heavy:
-			c.log.Infof("%q stays in %s because %s; hashFiles() will not see inside it. To bring it back, add %q to PODHOOK_COPY_EXCLUDE or workspace.copy.exclude",
+			c.log.Infof("%q stays in %s because %s, apart from what hashFiles() names. To bring it all back, add %q to PODHOOK_COPY_EXCLUDE or workspace.copy.exclude",
 				skipped.Path, place, skipped.Reason, "!/"+skipped.Path)
 		default:
-			if others++; others <= most {
+			if others++; others <= maxListedPaths {
 				c.log.Infof("%q stays in %s because %s", skipped.Path, place, skipped.Reason)
 			}
 		}
 	}
-	if others > most {
-		c.log.Infof("and %d more paths stay in %s", others-most, place)
+	if others > maxListedPaths {
+		c.log.Infof("and %d more paths stay in %s", others-maxListedPaths, place)
 	}
 	for _, name := range report.Conflicts {
 		c.log.Warnf("%q changed both here and in the pod; the local version is kept", name)

@@ -101,7 +101,13 @@ func (c *copyWorkspace) pushAll(ctx context.Context, pod Pod) error {
 func (c *copyWorkspace) BeforeStep(ctx context.Context, pod Pod, step Step) error {
 	transfers, ctx := errgroup.WithContext(ctx)
 	transfers.Go(func() error { return c.sendRuntime(ctx, pod, step) })
-	transfers.Go(func() error { return c.pushAll(ctx, pod) })
+	transfers.Go(func() error {
+		access := c.access()
+		if err := c.pushAll(ctx, pod); err != nil {
+			return err
+		}
+		return c.catchUp(ctx, pod, access.Reads)
+	})
 	return transfers.Wait()
 }
 
@@ -184,21 +190,14 @@ func (c *copyWorkspace) boundary() mirror.Boundary {
 func (c *copyWorkspace) unfinished() string { return filepath.Join(c.stateDir, "unfinished") }
 
 func (c *copyWorkspace) AfterStep(ctx context.Context, pod Pod, step Step) error {
-	settings, tree := c.plan.Copy, c.tree(c.plan.Dirs.Workspace)
-	tree.Exclude = slices.Concat(settings.Exclude, step.Exclude)
-	tree.HeavyFiles, tree.HeavyBytes = int(settings.HeavyFiles), settings.HeavyBytes
-	tree.IncludeAll, tree.KeepLocal = settings.LocalDir, settings.LocalDir
-	tree.Boundary = c.boundary()
-
 	// Errors are ignored: without the file, Release merely cannot finish this copy.
 	patterns, _ := json.Marshal(step.Exclude)
 	_ = os.WriteFile(c.unfinished(), patterns, 0o600)
-	report, err := c.client(pod, pullingWorkspace).Pull(ctx, tree)
-	c.logSkipped(report, "the pod")
+	_, err := c.pullWorkspace(ctx, pod, step)
 	if err == nil || errors.Is(err, mirror.ErrLimit) || errors.Is(err, mirror.ErrNoSpace) { // a retry would fail too
 		_ = os.Remove(c.unfinished())
 	}
-	if err != nil && settings.LocalDir {
+	if err != nil && c.plan.Copy.LocalDir {
 		c.log.Warnf("not all changes have come back from the pod")
 	}
 	return failed(pullingWorkspace, err)
@@ -206,6 +205,9 @@ func (c *copyWorkspace) AfterStep(ctx context.Context, pod Pod, step Step) error
 
 // Release finishes a copy that a cancelled last step left undone.
 func (c *copyWorkspace) Release(ctx context.Context, pod Pod) error {
+	if err := c.catchUp(ctx, pod, c.access().Reads); err != nil {
+		return err
+	}
 	var last Step
 	if patterns, err := os.ReadFile(c.unfinished()); err == nil && json.Unmarshal(patterns, &last.Exclude) == nil {
 		return c.AfterStep(ctx, pod, last)

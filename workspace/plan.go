@@ -9,6 +9,8 @@ import (
 	"syscall"
 
 	"k8s.io/apimachinery/pkg/api/resource"
+
+	"github.com/podhook/podhook/workspace/workflow"
 )
 
 // Plan is all that was decided about a job's workspace. It is stored between calls.
@@ -67,6 +69,8 @@ type CopySettings struct {
 	// back, and never over a file that has changed there meanwhile.
 	LocalDir bool       `json:"personal,omitempty"`
 	Volume   CopyVolume `json:"volume,omitzero"`
+	// Workflow is set for a job of GitHub's runner.
+	Workflow *workflow.Job `json:"workflow,omitempty"`
 }
 
 // CopyVolume is where the pod keeps its copy: an emptyDir unless PVC is set.

@@ -79,6 +79,9 @@ func (c *call) planJob(ctx context.Context) (job.Plan, error) {
 		return job.Plan{}, err
 	}
 	jobSpec.Dirs.RunnerChecksOut = !jobSpec.ServicesOnly && usesCheckoutPlugin(jobSpec.Dirs.Root)
+	if args.Container != nil {
+		jobSpec.Workflow = readWorkflow(runnerRoots(args.Container, c.Getenv))
+	}
 	if jobSpec.Runner, err = c.findRunner(ctx); err != nil {
 		return job.Plan{}, err
 	}

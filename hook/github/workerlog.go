@@ -10,12 +10,13 @@ import (
 	"strings"
 
 	"github.com/podhook/podhook/hook/spec"
+	"github.com/podhook/podhook/workspace/workflow"
 )
 
 // The runner does not send service names to a hook, but it logs the job message
 // (Worker.cs), which has them as keys. That log is not a stable interface and contains
-// sensitive data, so the functions in this file return nothing from it except names,
-// even in errors.
+// sensitive data, so nothing from it is kept, even in errors, except the names of services
+// and actions, and calls of hashFiles().
 
 const (
 	// maxWorkerLog is twice the size at which the runner rotates its log.
@@ -23,8 +24,6 @@ const (
 	messageMarker = " INFO Worker] Job message:"
 	// JSON strings cannot contain newlines, so this matches only a top-level key.
 	servicesMarker = "\n  \"jobServiceContainers\":"
-	// masked replaces secrets in the log.
-	masked = "***"
 )
 
 var errOtherServices = errors.New("the job message in the runner's log describes other services")
@@ -115,7 +114,7 @@ func (t token) text() (text string, known bool) {
 	if literal := t.field("lit"); literal != nil {
 		t = literal
 	}
-	if len(t) != 1 || strings.Contains(t[0], masked) {
+	if len(t) != 1 || strings.Contains(t[0], workflow.Masked) {
 		return "", false
 	}
 	_, value, _ := strings.Cut(strings.TrimSuffix(t[0], ","), ": ")

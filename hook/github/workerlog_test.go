@@ -10,6 +10,8 @@ import (
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
+
+	"github.com/podhook/podhook/workspace/workflow"
 )
 
 // workerLog returns a log whose job message has the given NAME=JSON services.
@@ -30,7 +32,7 @@ func workerLog(services ...string) string {
 // maskLines masks a multi-line secret in a log as the runner does.
 func maskLines(log, secret string) string {
 	for _, line := range lines(secret) {
-		log = strings.ReplaceAll(log, line, masked)
+		log = strings.ReplaceAll(log, line, workflow.Masked)
 	}
 	return log
 }

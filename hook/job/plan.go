@@ -164,7 +164,7 @@ func workspaceRequest(job spec.Job, settings *config.Config, view ClusterView) w
 			Exclude:    slices.Concat(copying.Exclude, job.Exclude),
 			HeavyFiles: int64(copying.HeavyFiles), HeavyBytes: copying.HeavySize.Value(),
 			MaxFiles: int64(copying.MaxFiles), MaxBytes: copying.MaxSize.Value(),
-			LocalDir: job.LocalDir,
+			LocalDir: job.LocalDir, Workflow: job.Workflow,
 		},
 	}
 	if r.AccessModes == nil {

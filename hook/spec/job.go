@@ -10,6 +10,7 @@ import (
 
 	"github.com/podhook/podhook/hook/spec/docker"
 	"github.com/podhook/podhook/workspace"
+	"github.com/podhook/podhook/workspace/workflow"
 )
 
 // Job describes a job, or one container action.
@@ -35,6 +36,8 @@ type Job struct {
 	Checkout *workspace.Checkout
 	// Exclude holds the author's patterns for what is not copied back.
 	Exclude []string
+	// Workflow says what the runner itself does in the workspace; see workspace.CopySettings.
+	Workflow *workflow.Job
 	// LocalDir marks a workspace that is a user's own directory; see workspace.CopySettings.
 	LocalDir bool
 

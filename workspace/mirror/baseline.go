@@ -51,6 +51,16 @@ func (b *baseline) get(dir, name string) entry {
 	return entry{name: name}
 }
 
+// lookUp is get for concurrent use after merge.
+func (b *baseline) lookUp(dir, name string) entry {
+	for d := (decoder{buf: b.listings[dir]}); len(d.buf) > 0; {
+		if e := d.sharedEntry(); e.name == name {
+			return e
+		}
+	}
+	return entry{name: name}
+}
+
 func findEntry(sorted []entry, name string) (int, bool) {
 	return slices.BinarySearchFunc(sorted, name, func(e entry, name string) int { return strings.Compare(e.name, name) })
 }

@@ -48,7 +48,7 @@ func (g gitScope) narrow(dir string, e entry) gitScope {
 
 // enterGit adds to a scope the repository and ignore file among the entries.
 func (s *scanner) enterGit(p scanDir, sc scope, entries []entry) scope {
-	if s.rules.heavyFiles == 0 || sc.ignored || sc.forced {
+	if s.rules.heavyFiles == 0 || sc.ignored || sc.forced || sc.excluded {
 		return sc
 	}
 	if i, ok := findEntry(entries, ".git"); ok {

@@ -30,7 +30,7 @@ func (s *sizeBudget) exhaust() { s.files = -1 }
 func (s *sizeBudget) remainingEntries() int { return int(min(s.files, 1<<29) + min(s.dirs, 1<<29)) }
 
 func (s *scanner) mayBeHeavy(p scanDir, sc scope) bool {
-	return s.rules.heavyFiles > 0 && p.path != "" && sc.budget == nil && !sc.sparse && !sc.forced
+	return s.rules.heavyFiles > 0 && p.path != "" && sc.budget == nil && !sc.sparse && !sc.forced && !sc.excluded
 }
 
 // scanIgnored scans a git-ignored directory: fully if it is within the limits,

@@ -68,6 +68,10 @@ const (
 	noteStaging                     // the value is the directory of a staged file, plus "/"
 	notePartial                     // the value is the path of a partly received file
 	noteUnlocked                    // a directory is temporarily writable; the value is its mode
+	// The path of these two is the pattern of an Include that a symlink has added.
+	noteLinkTarget
+	noteLinkTargetFollowed
+	noteNotIncluded // a path was reported in Report.NotIncluded
 )
 
 // stateName derives a state file name from identifying strings.

@@ -97,6 +97,7 @@ func (w *frameWriter) request(r request) error {
 	w.string(r.root)
 	w.cursor(r.cursor)
 	w.string(r.rules.patterns)
+	w.string(r.rules.includes)
 	w.bool(r.rules.skipGitStores)
 	w.int(r.rules.heavyFiles)
 	w.int(r.rules.heavyBytes)
@@ -109,7 +110,7 @@ func (m *message) request() (request, error) {
 		return request{}, protocolError("version %d, but the agent supports %d: use the agent from the same release", v, version)
 	}
 	r := request{op: op(m.uint()), pair: m.uint(), serial: m.uint(), root: m.string(), cursor: m.cursor()}
-	r.rules = rules{patterns: m.string(), skipGitStores: m.bool(), heavyFiles: m.int(), heavyBytes: m.int(), removeLast: m.bool()}
+	r.rules = rules{patterns: m.string(), includes: m.string(), skipGitStores: m.bool(), heavyFiles: m.int(), heavyBytes: m.int(), removeLast: m.bool()}
 	return r, m.expect(msgRequest)
 }
 
@@ -235,7 +236,7 @@ func (w *frameWriter) left(l Skipped) error {
 
 func (m *message) left() (Skipped, error) {
 	l := Skipped{m.string(), Reason(m.uint())}
-	if len(l.Path) > 2*maxPath || l.Reason < GitObjects || l.Reason > TooLarge {
+	if len(l.Path) > 2*maxPath || l.Reason < GitObjects || l.Reason > includedLink {
 		m.fail()
 	}
 	return l, m.expect(msgLeft)

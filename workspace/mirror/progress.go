@@ -101,6 +101,15 @@ func (r *reporter) leftOnce(x *index, l Skipped) {
 	}
 }
 
+func (r *reporter) notIncludedOnce(x *index, l Skipped) {
+	r.update(func(report *Report) {
+		if n := (note{noteNotIncluded, l.Path}); x.notes[n] == "" && len(report.NotIncluded) < maxListed {
+			report.NotIncluded = append(report.NotIncluded, l)
+			x.setNote(n, "yes")
+		}
+	})
+}
+
 func (r *reporter) conflict(path string) {
 	r.update(func(report *Report) {
 		if len(report.Conflicts) < maxListed && !slices.Contains(report.Conflicts, path) {

@@ -29,29 +29,55 @@ func (c *Client) pull(ctx context.Context, r *reporter, t Tree) error {
 		if rc.linkGuard, err = newLinkGuard(t); err != nil {
 			return err
 		}
-		rc.filter, rc.keepLocal, rc.report = newFilter(t.pullRules()), t.KeepLocal, r
+		rc.keepLocal, rc.report = t.KeepLocal, r
 		rc.budget, rc.meter = newBudget(c.Limits), r.newMeter()
 
 		if t.KeepLocal {
 			defer rc.dropPartial()
 		}
-		resume := rc.cursor()
-		return retry(ctx, r, func(progress *checkpoint) error {
-			if _, err := c.commitSent(ctx, r, x, t.Remote, progress); err != nil {
+		// A link that arrives may add includes, whose matches may be links again.
+		for includes := withLinkTargets(x, t.Include); ; {
+			if err := c.pullIncluding(ctx, rc, t, includes); err != nil {
 				return err
 			}
-			req, err := newRequest(x, opSend, t.Remote, resume)
-			if err != nil {
-				return err
+			before := len(includes)
+			if includes = withLinkTargets(x, t.Include); len(includes) == before {
+				return nil
 			}
-			req.rules = t.pullRules()
-			err = c.exchange(ctx, func(cn *conn) error { return pullOnce(cn, rc, req) })
-			if err != nil && ctx.Err() == nil && x.received.serial == req.serial {
-				resume = rc.cursor()
-				*progress = checkpoint{progress.changes + resume.count, resume.partial.size}
-			}
+		}
+	})
+}
+
+func (c *Client) pullIncluding(ctx context.Context, rc *receiver, t Tree, includes []Include) error {
+	x, r, rules := rc.index, rc.report, t.pullRules()
+	rules.includes = encodeIncludes(includes)
+	rc.filter = newFilter(rules)
+	room := maxLinkIncludes - (len(includes) - len(t.Include))
+	rc.skipped = func(l Skipped) { // these come after the changes, so the links are in place
+		switch {
+		case l.Reason == Heavy || l.Reason == GitObjects || !rc.filter.includes.at(l.Path).open():
+		case l.Reason != includedLink:
+			r.notIncludedOnce(x, l)
+		case !validPath(l.Path) || !followLink(x, t.Local, rc.filter.includes, l.Path, &room):
+			r.notIncludedOnce(x, Skipped{l.Path, UnfollowedLink})
+		}
+	}
+	resume := rc.cursor()
+	return retry(ctx, r, func(progress *checkpoint) error {
+		if _, err := c.commitSent(ctx, r, x, t.Remote, progress); err != nil {
 			return err
-		})
+		}
+		req, err := newRequest(x, opSend, t.Remote, resume)
+		if err != nil {
+			return err
+		}
+		req.rules = rules
+		err = c.exchange(ctx, func(cn *conn) error { return pullOnce(cn, rc, req) })
+		if err != nil && ctx.Err() == nil && x.received.serial == req.serial {
+			resume = rc.cursor()
+			*progress = checkpoint{progress.changes + resume.count, resume.partial.size}
+		}
+		return err
 	})
 }
 

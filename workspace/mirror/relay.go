@@ -117,7 +117,7 @@ func (r *relay) forward(in, out *conn, receive request) error {
 		return err
 	}
 	in.r.afterFrame = out.w.writeFrame
-	files := transferReader{in, r.budget, r.meter}
+	files := transferReader{conn: in, budget: r.budget, meter: r.meter}
 	if err := files.plan(); err != nil {
 		return err
 	}

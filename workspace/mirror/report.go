@@ -17,6 +17,8 @@ type Report struct {
 	// Skipped lists what was not copied. Push and Pull list a path only the first
 	// time; Fetch lists every file that it did not write.
 	Skipped []Skipped
+	// NotIncluded lists, the first time, paths that Tree.Include needs and that cannot be copied.
+	NotIncluded []Skipped
 	// Conflicts lists local paths that KeepLocal protected.
 	Conflicts []string
 }
@@ -30,17 +32,20 @@ type Skipped struct {
 // A Reason is why a path was not copied.
 type Reason uint8
 
-// The reasons. The last three come only from Fetch.
+// The reasons. Missing, NotRegular and TooLarge come only from Fetch.
 const (
-	GitObjects  Reason = iota + 1 // a Git object store or LFS store
-	Heavy                         // a git-ignored directory over Tree.HeavyFiles or HeavyBytes
-	OutsideLink                   // a link that leads out of the boundary
-	Unreadable                    // the sender may not read it
-	BadName                       // too long, or invalid on this system
-	KernelFiles                   // a mount of /proc or /sys
-	Missing                       // no such file in the pod
-	NotRegular                    // a directory, device or other special file
-	TooLarge                      // over FetchRequest.MaxBytes
+	GitObjects     Reason = iota + 1 // a Git object store or LFS store
+	Heavy                            // a git-ignored directory over Tree.HeavyFiles or HeavyBytes
+	OutsideLink                      // a link that leads out of the boundary
+	Unreadable                       // the sender may not read it
+	BadName                          // too long, or invalid on this system
+	KernelFiles                      // a mount of /proc or /sys
+	Missing                          // no such file in the pod
+	NotRegular                       // a directory, device or other special file
+	TooLarge                         // over FetchRequest.MaxBytes
+	UnfollowedLink                   // a link whose target an Include cannot have
+	// includedLink is never reported. With it, the sender names a link that an Include follows.
+	includedLink
 )
 
 // String completes the sentence "It was not copied because ...".
@@ -64,6 +69,8 @@ func (r Reason) String() string {
 		return "it is not a regular file"
 	case TooLarge:
 		return "it is too large"
+	case UnfollowedLink:
+		return "it is a symlink that leads out of the workspace, or one of too many"
 	}
 	return fmt.Sprintf("of reason %d", uint8(r))
 }

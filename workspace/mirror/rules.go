@@ -11,6 +11,7 @@ import (
 // rules define what a sender skips. The zero value skips nothing.
 type rules struct {
 	patterns      string
+	includes      string // from encodeIncludes
 	skipGitStores bool
 	// No directory is heavy if heavyFiles is zero.
 	heavyFiles, heavyBytes int64
@@ -59,23 +60,31 @@ func isGitStore(path string) bool {
 // can enforce them.
 type filter struct {
 	patterns      gitignore.List
+	includes      globState
 	skipGitStores bool
 
 	// The cached result for the last directory, which the next change usually
 	// shares.
 	dir         string
 	dirExcluded bool
+	dirIncludes globState
 }
 
 func newFilter(r rules) *filter {
-	return &filter{patterns: gitignore.Parse(r.patterns), skipGitStores: r.skipGitStores}
+	includes := r.globs()
+	return &filter{patterns: gitignore.Parse(r.patterns), includes: includes, dirIncludes: includes, skipGitStores: r.skipGitStores}
 }
 
 func (f *filter) excludes(dir, name string, isDir bool) bool {
 	if dir != f.dir {
-		f.dir, f.dirExcluded = dir, f.excludesContents(dir)
+		f.dir, f.dirExcluded, f.dirIncludes = dir, f.excludesContents(dir), f.includes.at(dir)
 	}
-	return f.dirExcluded || !f.patterns.Empty() && f.patterns.Match(join(dir, name), isDir) == gitignore.Ignored
+	k := kindLink // the includes need any path as a link that they need as a file
+	if isDir {
+		k = kindDir
+	}
+	return (f.dirExcluded || !f.patterns.Empty() && f.patterns.Match(join(dir, name), isDir) == gitignore.Ignored) &&
+		!f.dirIncludes.step(name).needs(dir, k)
 }
 
 func (f *filter) excludesContents(dir string) bool {

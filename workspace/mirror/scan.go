@@ -42,6 +42,9 @@ type scope struct {
 	gitScope
 	forced   bool // by a "!" pattern
 	inAction bool
+	includes globState
+	// excluded is set in a directory that is scanned only for the includes.
+	excluded bool
 }
 
 // A scanner compares a tree with its baseline. It only reads, both the tree
@@ -73,11 +76,10 @@ func scan(ctx context.Context, r *root, x *index, rules rules) ([]change, scanRe
 	}
 	s.workers.free.Store(int32(min(runtime.GOMAXPROCS(0), maxScanners) - 1))
 	var all scanResult
-	s.read(scanDir{dirHandle: r.dirHandle, listed: true}, scope{}, &all)
+	s.read(scanDir{dirHandle: r.dirHandle, listed: true}, scope{includes: rules.globs()}, &all)
 	if ctx.Err() != nil {
 		return nil, scanResult{}, ctx.Err()
 	}
-	slices.SortFunc(all.batches, func(a, b []change) int { return strings.Compare(a[0].dir, b[0].dir) })
 	slices.SortFunc(all.left, func(a, b Skipped) int { return strings.Compare(a.Path, b.Path) })
 	changes := slices.Concat(all.batches...)
 	all.batches = nil
@@ -99,6 +101,8 @@ type subdir struct {
 	entry
 	scope
 	isLink bool
+	// onDemand is set for a directory that is sent only if something in it is.
+	onDemand bool
 }
 
 func (s *scanner) stopped(sc scope, out *scanResult) bool {
@@ -152,7 +156,7 @@ func (s *scanner) failed(path string, err error, out *scanResult) {
 }
 
 func (s *scanner) list(p scanDir, sc scope, buf *scratch) (_ []entry, err error) {
-	if sc.sparse && sc.ignored && !s.wantedBelow(p.path, sc) {
+	if sc.sparse && sc.ignored && !s.wantedBelow(p.path, sc) && !sc.includes.open() {
 		return nil, nil
 	}
 	limit := math.MaxInt
@@ -174,7 +178,7 @@ func (s *scanner) examine(p scanDir, sc scope, entries []entry, out *scanResult)
 			out.left = append(out.left, Skipped{join(p.path, e.name), BadName})
 			return true
 		}
-		return isStaging(e.name) || s.excluded(p.path, e) || sc.sparse && !s.wanted(p.path, e, sc)
+		return isStaging(e.name) || s.omitted(p.path, e, sc) && !sc.includes.step(e.name).needs(p.path, e.kind)
 	})
 	if err := s.statAll(p.dirHandle, entries); err != nil {
 		return nil, err
@@ -188,19 +192,31 @@ func (s *scanner) examine(p scanDir, sc scope, entries []entry, out *scanResult)
 		}
 		sub := subdir{entry: e, scope: s.narrow(p.path, e, sc)}
 		sub.budget.add(e)
+		if e.kind == kindLink && sub.includes.needs(p.path, kindLink) {
+			out.left = append(out.left, Skipped{join(p.path, e.name), includedLink})
+		}
 		if s.rules.actions && !sc.inAction && s.checkAction(p, entries, i, &sub, out) || sub.kind != kindDir {
 			continue
 		}
-		switch path := join(p.path, e.name); {
-		case s.rules.skipGitStores && !sub.forced && isGitStore(path):
-			out.left = append(out.left, Skipped{path, GitObjects})
+		path := join(p.path, e.name)
+		if s.rules.skipGitStores && !sub.forced && !sub.excluded && isGitStore(path) {
+			out.left, sub.excluded = append(out.left, Skipped{path, GitObjects}), true
+		}
+		if sub.includes.open() && s.omitted(p.path, e, sc) && s.index.lookUp(p.path, e.name).kind != kindDir {
+			sub.onDemand, entries[i].kind = true, kindNone
+		}
+		switch {
+		case sub.excluded && !sub.includes.open():
 		case s.root.mountsKernelFiles(path, e):
 			out.left = append(out.left, Skipped{path, KernelFiles})
 		default:
 			subdirs = append(subdirs, sub)
 		}
 	}
-	unscanned := func(e entry) bool { return s.excluded(p.path, e) }
+	entries = slices.DeleteFunc(entries, func(e entry) bool { return e.kind == kindNone })
+	unscanned := func(e entry) bool {
+		return s.excluded(p.path, e, sc) && !sc.includes.step(e.name).needs(p.path, e.kind)
+	}
 	if changes := plan(p.path, s.index.listings[p.path], entries, unscanned); len(changes) > 0 {
 		out.batches = append(out.batches, changes)
 	}
@@ -214,14 +230,22 @@ func (s *scanner) verdict(dir string, e entry) gitignore.Verdict {
 	return s.patterns.Match(join(dir, e.name), e.kind == kindDir)
 }
 
-func (s *scanner) excluded(dir string, e entry) bool {
-	return s.rules.actions && dir == "" && strings.HasPrefix(e.name, actionDownloadPrefix) ||
+// omitted reports whether an entry is sent only if the includes need it.
+func (s *scanner) omitted(dir string, e entry, sc scope) bool {
+	return s.excluded(dir, e, sc) || sc.sparse && !s.wanted(dir, e, sc)
+}
+
+func (s *scanner) excluded(dir string, e entry, sc scope) bool {
+	return sc.excluded || s.rules.actions && dir == "" && strings.HasPrefix(e.name, actionDownloadPrefix) ||
 		s.verdict(dir, e) == gitignore.Ignored
 }
 
 // narrow returns the scope of an entry of dir.
 func (s *scanner) narrow(dir string, e entry, sc scope) scope {
-	if sc.forced || s.verdict(dir, e) == gitignore.Included {
+	sc.includes = sc.includes.step(e.name)
+	if verdict := s.verdict(dir, e); sc.excluded || verdict == gitignore.Ignored {
+		sc.excluded, sc.gitScope = true, gitScope{}
+	} else if sc.forced || verdict == gitignore.Included {
 		sc.forced, sc.gitScope = true, gitScope{}
 	} else if s.rules.heavyFiles > 0 {
 		sc.gitScope = sc.narrow(dir, e)
@@ -278,7 +302,10 @@ func (s *scanner) descend(parent scanDir, sub subdir, out *scanResult) {
 		return
 	}
 	defer p.close()
-	s.read(p, sub.scope, out)
+	before := len(out.batches)
+	if s.read(p, sub.scope, out); sub.onDemand && len(out.batches) > before {
+		out.batches = slices.Insert(out.batches, before, []change{{parent.path, sub.entry}})
+	}
 }
 
 // A workerPool starts a goroutine only while a CPU is free for it. One

@@ -70,6 +70,8 @@ type transferReader struct {
 	conn   *conn
 	budget *budget
 	meter  *meter
+	// skipped, if set, is called with each path that the sender has skipped.
+	skipped func(Skipped)
 }
 
 // plan reads the start of a transfer.
@@ -92,10 +94,16 @@ func (in transferReader) changes(report *reporter, x *index, take func(header) e
 	return in.conn.readList(func(m *message) error {
 		if m.typ == msgLeft {
 			l, err := m.left()
-			if err = cmp.Or(err, in.budget.spendEntry(l.Path)); err == nil {
+			if err = cmp.Or(err, in.budget.spendEntry(l.Path)); err != nil {
+				return err
+			}
+			if l.Reason != includedLink {
 				report.leftOnce(x, l)
 			}
-			return err
+			if in.skipped != nil {
+				in.skipped(l)
+			}
+			return nil
 		}
 		h, err := in.header(m)
 		if err != nil {

@@ -47,6 +47,8 @@ type Tree struct {
 	// Git object store or a heavy directory, or a path inside a heavy directory
 	// if the pattern names the directories that lead to it.
 	Exclude []string
+	// Include lists what Pull copies back whatever the other fields say.
+	Include []Include
 	// IncludeAll makes Pull copy back Git's object stores and heavy directories.
 	IncludeAll bool
 	// A git-ignored directory is heavy if it has more than HeavyFiles files (or
