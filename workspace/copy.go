@@ -13,6 +13,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/podhook/podhook/workspace/mirror"
+	"github.com/podhook/podhook/workspace/workflow"
 )
 
 // copyStrategy gives the pod a volume of its own, and copies changes over the
@@ -87,11 +88,12 @@ func (c *copyWorkspace) Fill(ctx context.Context, pod Pod, _ User) error {
 	if err := c.own(ctx, pod); err != nil {
 		return err
 	}
-	return c.pushAll(ctx, pod)
+	return c.pushAll(ctx, pod, c.access())
 }
 
-func (c *copyWorkspace) pushAll(ctx context.Context, pod Pod) error {
+func (c *copyWorkspace) pushAll(ctx context.Context, pod Pod, access workflow.Access) error {
 	workspace := c.tree(c.plan.Dirs.Workspace)
+	workspace.Exclusive = !access.Writes
 	if c.plan.Copy.LocalDir {
 		workspace.Skip = c.plan.Copy.Exclude
 	}
@@ -103,7 +105,7 @@ func (c *copyWorkspace) BeforeStep(ctx context.Context, pod Pod, step Step) erro
 	transfers.Go(func() error { return c.sendRuntime(ctx, pod, step) })
 	transfers.Go(func() error {
 		access := c.access()
-		if err := c.pushAll(ctx, pod); err != nil {
+		if err := c.pushAll(ctx, pod, access); err != nil {
 			return err
 		}
 		return c.catchUp(ctx, pod, access.Reads)

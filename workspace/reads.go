@@ -69,6 +69,10 @@ func (c *copyWorkspace) pullWorkspace(ctx context.Context, pod Pod, step Step) (
 
 	last, partial := c.loadPartialCopy()
 	now, access := partialCopy{Exclude: step.Exclude, Heavy: last.Heavy}, c.access()
+	tree.Exclusive = !access.Writes
+	// A volume on the workspace lets a service map its files, which the agent cannot see.
+	tree.Watch = settings.Workflow != nil && settings.Workflow.Unreadable == "" &&
+		!slices.ContainsFunc(c.plan.Dirs.Writable, func(dir string) bool { return contains(tree.Local, dir) || contains(dir, tree.Local) })
 	for range maxActionDepth { // a pull may bring a local action, which has patterns of its own
 		tree.Include = access.Reads
 		var report mirror.Report

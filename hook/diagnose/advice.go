@@ -128,7 +128,7 @@ func defaults(code Code) Finding {
 	case ExecRefused:
 		return Finding{Verdict: FailNow, Advice: "Every step needs exec. Ask the policy's owner to exempt the runner's ServiceAccount, or the namespace of job pods."}
 	case OutOfMemory:
-		return Finding{Verdict: FailNow, Fault: Job, Advice: "Raise the container's memory limit, or reduce the job's memory use."}
+		return Finding{Verdict: FailNow, Fault: Job, Advice: outOfMemoryAdvice}
 	case StepOOM:
 		return Finding{Verdict: FailNow, Fault: Job, Advice: "Raise the container's memory limit, or reduce the step's memory use."}
 	case Evicted:

@@ -166,6 +166,19 @@ func outOfMemory(pod *corev1.Pod, c container, end *corev1.ContainerStateTermina
 	return f.withEvidence(describeExit(end))
 }
 
+const outOfMemoryAdvice = "Raise the container's memory limit, or reduce the job's memory use."
+
+// BetweenSteps returns the finding for a container that was lost while no step ran, in a pod
+// whose agent copies the workspace. A lack of memory is then not known to be the job's fault.
+func (f Finding) BetweenSteps() Finding {
+	if f.Code == OutOfMemory {
+		f.Fault = Infrastructure
+		f.Advice = "No step was running: the memory was used by podhook's agent, which copies the workspace, or by what earlier steps left behind. " +
+			strings.Replace(f.Advice, outOfMemoryAdvice, "Raise the container's memory limit, or leave large directories in the pod with PODHOOK_COPY_EXCLUDE.", 1)
+	}
+	return f
+}
+
 // StepOutOfMemory explains a step's process that the kernel killed while its container
 // kept running. A limit of zero means no limit, or an unknown one.
 func StepOutOfMemory(limit int64) Finding {

@@ -68,7 +68,7 @@ func (j *Job) RunWith(ctx context.Context, step Step, grace time.Duration, execu
 		return 0, err
 	}
 	if err := j.Workspace.BeforeStep(ctx, j.Files(), step.Files); err != nil || ctx.Err() != nil {
-		return orCancelled(ctx, 0, err)
+		return orCancelled(ctx, 0, j.TransferError(err))
 	}
 
 	graceCtx, cancel := WithGrace(ctx, grace)
@@ -79,7 +79,7 @@ func (j *Job) RunWith(ctx context.Context, step Step, grace time.Duration, execu
 	if step.Ended != nil {
 		err = cmp.Or(err, step.Ended())
 	}
-	fetchErr := j.fetchResults(ctx, graceCtx, step)
+	fetchErr := j.TransferError(j.fetchResults(ctx, graceCtx, step))
 	j.WarnOfRestart(graceCtx, err == nil)
 	return orCancelled(ctx, code, cmp.Or(err, fetchErr))
 }

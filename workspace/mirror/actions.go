@@ -51,7 +51,7 @@ func (s *scanner) checkAction(p scanDir, entries []entry, i int, sub *subdir, ou
 	}
 	sub.inAction = true
 	n := note{noteActionSent, path}
-	if s.index.notes[n] == fingerprint && s.index.listings[path] != nil {
+	if s.index.notes[n] == fingerprint && len(s.index.firstChildren(path, 1)) > 0 {
 		return true
 	}
 	out.notes = append(out.notes, noteValue{n, fingerprint})

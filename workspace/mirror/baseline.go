@@ -1,64 +1,75 @@
 package mirror
 
 import (
-	"maps"
+	"iter"
 	"slices"
 	"strings"
 )
 
-// A listing is a directory's entries, encoded and sorted by name. It never changes
-// once built, and is only decoded as it is read.
-type listing []byte
-
-func (l listing) entries() []entry {
-	var all []entry
-	for d := (decoder{buf: l}); len(d.buf) > 0; {
-		all = append(all, d.sharedEntry())
-	}
-	return all
-}
-
-// A baseline is the state of a tree on this side as of the last sync.
+// A baseline is the state of a tree on this side as of the last sync. It may be read
+// concurrently while nothing modifies it.
 type baseline struct {
-	// listings is complete after merge, and may then be read concurrently.
-	listings map[string]listing
-	edits    map[string]map[string]entry
-	edited   int
-	decoded  map[string][]entry
+	table pageTable
+	// edits holds, by directory and name, what is not in the pages yet.
+	edits map[string]map[string]entry
+	// editBytes estimates the memory that the edits use.
+	editBytes int
 }
 
-// maxEdits limits the edits not yet merged into their listings, because they
-// use several times the memory of encoded entries.
-const maxEdits = 16 << 10
-
-func newBaseline() baseline {
-	return baseline{listings: map[string]listing{}, edits: map[string]map[string]entry{}, decoded: map[string][]entry{}}
-}
+const maxEditBytes = 2 << 20
 
 // get returns an entry of kindNone for an unknown path.
 func (b *baseline) get(dir, name string) entry {
 	if e, ok := b.edits[dir][name]; ok {
 		return e
 	}
-	all, ok := b.decoded[dir]
-	if !ok {
-		all = b.listings[dir].entries()
-		b.decoded[dir] = all
+	key := change{dir, entry{name: name}}
+	for c := range b.table.from(key) {
+		if compareChanges(c, key) == 0 {
+			return c.entry
+		}
+		break
 	}
-	if i, ok := findEntry(all, name); ok {
-		return all[i]
-	}
-	return entry{name: name}
+	return key.entry
 }
 
-// lookUp is get for concurrent use after merge.
-func (b *baseline) lookUp(dir, name string) entry {
-	for d := (decoder{buf: b.listings[dir]}); len(d.buf) > 0; {
-		if e := d.sharedEntry(); e.name == name {
-			return e
+// children returns, sorted, the entries of dir whose names come after the given one.
+func (b *baseline) children(dir, after string) iter.Seq[entry] {
+	var edits []change
+	for name, e := range b.edits[dir] {
+		if name > after {
+			edits = append(edits, change{dir, e})
 		}
 	}
-	return entry{name: name}
+	slices.SortFunc(edits, compareChanges)
+	return func(yield func(entry) bool) {
+		for c := range overlay(b.table.from(change{dir, entry{name: after + "\x00"}}), edits) {
+			if c.dir != dir || !yield(c.entry) {
+				return
+			}
+		}
+	}
+}
+
+// firstChildren returns up to limit of dir's entries.
+func (b *baseline) firstChildren(dir string, limit int) (first []entry) {
+	for e := range b.children(dir, "") {
+		if first = append(first, e); len(first) == limit {
+			break
+		}
+	}
+	return first
+}
+
+// size estimates the number of entries.
+func (b *baseline) size() (n int) {
+	for _, p := range b.table.pages {
+		n += p.count
+	}
+	for _, edits := range b.edits {
+		n += len(edits)
+	}
+	return n
 }
 
 func findEntry(sorted []entry, name string) (int, bool) {
@@ -70,61 +81,44 @@ func (b *baseline) put(c change) {
 	if c.kind != kindDir {
 		b.forget(c.path())
 	}
+	b.edit(c)
+}
+
+func (b *baseline) edit(c change) {
+	const perEntry, perDir = 160, 900
 	if b.edits[c.dir] == nil {
 		b.edits[c.dir] = map[string]entry{}
+		b.editBytes += perDir + len(c.dir)
 	}
+	c.name = strings.Clone(c.name) // it may be part of a larger buffer
 	b.edits[c.dir][c.name] = c.entry
-	if b.edited++; b.edited >= maxEdits {
+	if b.editBytes += perEntry + len(c.name); b.editBytes > maxEditBytes {
 		b.merge()
 	}
 }
 
 func (b *baseline) forget(dir string) {
-	if b.listings[dir] == nil && b.edits[dir] == nil {
-		return
-	}
-	b.mergeDir(dir)
-	for _, e := range b.listings[dir].entries() {
-		if e.kind == kindDir {
-			b.forget(join(dir, e.name))
+	for more := true; more; {
+		some := b.firstChildren(dir, window)
+		for _, e := range some {
+			if e.kind == kindDir {
+				b.forget(join(dir, e.name))
+			}
+			b.edit(change{dir, entry{name: e.name}})
 		}
+		more = len(some) == window
 	}
-	delete(b.listings, dir)
 }
 
+// merge moves the edits into the pages.
 func (b *baseline) merge() {
-	for dir := range b.edits {
-		b.mergeDir(dir)
-	}
-	b.edited = 0
-	clear(b.decoded)
-}
-
-func (b *baseline) mergeDir(dir string) {
-	edits, old := b.edits[dir], decoder{buf: b.listings[dir]}
-	size := len(old.buf)
-	for name := range edits {
-		size += 2 + len(name) + entrySize
-	}
-	out := encoder{make([]byte, 0, size)}
-	for _, name := range slices.Sorted(maps.Keys(edits)) {
-		for len(old.buf) > 0 {
-			ahead := old
-			e := ahead.sharedEntry()
-			if e.name > name {
-				break
-			}
-			if old = ahead; e.name < name {
-				out.entry(e)
-			}
-		}
-		if e := edits[name]; e.kind != kindNone {
-			out.entry(e)
+	var sorted []change
+	for dir, edits := range b.edits {
+		for _, e := range edits {
+			sorted = append(sorted, change{dir, e})
 		}
 	}
-	if b.listings[dir] = append(out.buf, old.buf...); len(b.listings[dir]) == 0 {
-		delete(b.listings, dir)
-	}
-	delete(b.edits, dir)
-	delete(b.decoded, dir)
+	slices.SortFunc(sorted, compareChanges)
+	b.table.apply(sorted)
+	b.edits, b.editBytes = map[string]map[string]entry{}, 0
 }

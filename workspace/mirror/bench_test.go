@@ -60,6 +60,20 @@ func BenchmarkUnchanged(b *testing.B) {
 	b.ReportMetric(float64(b.Elapsed())/float64(find), "finds/op")
 }
 
+// BenchmarkWatchedStep changes one file of many.
+func BenchmarkWatchedStep(b *testing.B) {
+	r := newFixture(b).watch()
+	r.tree.Exclusive = true
+	r.push()
+	r.pod.populate(100_000, 30)
+	r.pull()
+	for i := 0; b.Loop(); i++ {
+		r.push()
+		r.pod.write(fmt.Sprintf("pkg%d/new", i%400), fmt.Sprint(i))
+		equal(b, r.pullWatched().Files, 1)
+	}
+}
+
 func benchmarkFirstPush(b *testing.B, files, size int) {
 	b.Helper()
 	source := tempDir(b)

@@ -2,6 +2,7 @@ package mirror
 
 import (
 	"encoding/binary"
+	"iter"
 	"unsafe"
 )
 
@@ -39,6 +40,37 @@ func (e *encoder) entry(v entry) {
 func (e *encoder) change(c change) {
 	e.string(c.dir)
 	e.entry(c.entry)
+}
+
+// changes writes a run of changes. Of each directory it writes only what differs from the last.
+func (e *encoder) changes(changes []change) {
+	dir := ""
+	for _, c := range changes {
+		shared := 0
+		if c.dir == dir {
+			shared = len(dir)
+		}
+		for shared < min(len(dir), len(c.dir)) && dir[shared] == c.dir[shared] {
+			shared++
+		}
+		e.uint(uint64(shared))
+		e.string(c.dir[shared:])
+		e.entry(c.entry)
+		dir = c.dir
+	}
+}
+
+// decodeChanges reads what encoder.changes wrote. The names point into data; see sharedEntry.
+func decodeChanges(data []byte) iter.Seq[change] {
+	return func(yield func(change) bool) {
+		dir := ""
+		for d := (decoder{buf: data}); len(d.buf) > 0; {
+			dir = dir[:min(d.uint(), uint64(len(dir)))] + d.string()
+			if c := (change{dir, d.sharedEntry()}); d.bad || !yield(c) {
+				return
+			}
+		}
+	}
 }
 
 // A decoder reads what an encoder wrote. After the first error it sets bad and

@@ -62,20 +62,19 @@ const (
 	direntName   = 19
 )
 
-// list appends the directory's entries, unsorted and with only name and kind
-// set. It may stop once it has more than limit. It continues from the previous
-// call's position unless rewind is set.
-func (f dirHandle) list(all []entry, buf []byte, limit int, rewind bool) ([]entry, error) {
+// each calls visit for the directory's entries, unsorted and with only name and kind set,
+// until it returns false. rewind must be set if the handle has been listed before.
+func (f dirHandle) each(buf []byte, rewind bool, visit func(entry) bool) error {
 	if rewind {
 		if _, err := unix.Seek(f.fd, 0, io.SeekStart); err != nil {
-			return all, err
+			return err
 		}
 	}
-	for len(all) <= limit {
+	for {
 		var n int
 		err := retryEINTR(func() (err error) { n, err = unix.Getdents(f.fd, buf); return err })
 		if err != nil || n == 0 {
-			return all, err
+			return err
 		}
 		text := string(buf[:n]) // one allocation for all the names
 		for at := 0; at < n; at += int(binary.NativeEndian.Uint16(buf[at+direntLength:])) {
@@ -87,10 +86,11 @@ func (f dirHandle) list(all []entry, buf []byte, limit int, rewind bool) ([]entr
 				seen, _ := f.lstat(e.name) // the caller's own lstat reports any error
 				e.kind = seen.kind
 			}
-			all = append(all, e)
+			if !visit(e) {
+				return nil
+			}
 		}
 	}
-	return all, nil
 }
 
 func kindOf(mode uint32) kind {
@@ -112,12 +112,23 @@ func entryOf(name string, st *unix.Stat_t) entry {
 	}
 }
 
-func (f dirHandle) lstat(name string) (entry, error) {
+// lstatLinked is lstat, and sets flagLinked.
+func (f dirHandle) lstatLinked(name string) (entry, error) {
 	var st unix.Stat_t
 	if err := retryEINTR(func() error { return unix.Fstatat(f.fd, name, &st, unix.AT_SYMLINK_NOFOLLOW) }); err != nil {
 		return entry{name: name}, err
 	}
-	return entryOf(name, &st), nil
+	e := entryOf(name, &st)
+	if e.kind != kindDir && st.Nlink > 1 {
+		e.flags = flagLinked
+	}
+	return e, nil
+}
+
+func (f dirHandle) lstat(name string) (entry, error) {
+	e, err := f.lstatLinked(name)
+	e.flags = 0
+	return e, err
 }
 
 func (f dirHandle) readlink(name string) (string, error) {

@@ -50,26 +50,30 @@ func (f dirHandle) follow(name string) (dirHandle, error) {
 	return openDir(path)
 }
 
-func (f dirHandle) list(all []entry, _ []byte, limit int, _ bool) ([]entry, error) {
+func (f dirHandle) each(_ []byte, _ bool, visit func(entry) bool) error {
 	dir, err := f.root.Open(".")
 	if err != nil {
-		return all, err
+		return err
 	}
 	defer dir.Close()
-	for len(all) <= limit {
+	for {
 		batch, err := dir.ReadDir(1024)
 		for _, d := range batch {
-			all = append(all, entry{name: d.Name(), kind: kindOf(d.Type())})
+			if !visit(entry{name: d.Name(), kind: kindOf(d.Type())}) {
+				return nil
+			}
 		}
 		if errors.Is(err, io.EOF) {
-			break
+			return nil
 		}
 		if err != nil {
-			return all, err
+			return err
 		}
 	}
-	return all, nil
 }
+
+// lstatLinked sets no flag: only a watch needs it.
+func (f dirHandle) lstatLinked(name string) (entry, error) { return f.lstat(name) }
 
 func kindOf(mode fs.FileMode) kind {
 	switch mode.Type() {

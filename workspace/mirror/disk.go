@@ -3,7 +3,6 @@ package mirror
 import (
 	"errors"
 	"io/fs"
-	"math"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
@@ -189,17 +188,31 @@ func (f dirHandle) removeContents(name string) error {
 		return err
 	}
 	defer dir.close()
-	children, err := dir.listAll()
-	for _, child := range children {
-		if err == nil {
-			err = dir.removeAll(child.name)
+	// Some file systems skip entries of a directory that changes while it is read.
+	for buf, previous := make([]byte, 8<<10), ""; ; {
+		var names []string
+		err := dir.each(buf, true, func(e entry) bool {
+			names = append(names, e.name)
+			return len(names) < window
+		})
+		for _, name := range names {
+			if err == nil {
+				err = dir.removeAll(name)
+			}
 		}
+		if err != nil || len(names) < window || names[window-1] == previous {
+			return err
+		}
+		previous = names[window-1]
 	}
-	return err
 }
 
-func (f dirHandle) listAll() ([]entry, error) {
-	return f.list(nil, make([]byte, 8<<10), math.MaxInt, false)
+func (f dirHandle) listAll() (all []entry, err error) {
+	err = f.each(make([]byte, 8<<10), false, func(e entry) bool {
+		all = append(all, e)
+		return true
+	})
+	return all, err
 }
 
 // A walker keeps the directories along one path open, since changes come sorted by

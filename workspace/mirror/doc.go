@@ -7,6 +7,10 @@
 // applies them and updates its own baseline, so they are not sent back.
 // Timestamps are only compared with others from the same file system.
 //
+// A step costs what it has changed. The baseline is read a page at a time, long lists
+// are kept on disk, and a large tree is not scanned if file notifications or the caller
+// can tell what has changed; see [Tree.Watch] and [Tree.Exclusive].
+//
 // The changes in a transfer are numbered. The sender journals each one before
 // sending it, and the receiver journals each one as it applies it. Every later
 // request starts from the receiver's count, so an interrupted stream, a lost

@@ -28,6 +28,8 @@ const (
 	flagSuspect
 	// flagInterim marks an operation that only prepares for a received change.
 	flagInterim
+	// flagLinked marks, during a scan, a file that has several hard links.
+	flagLinked
 )
 
 const (

@@ -9,6 +9,7 @@ import (
 	"math"
 	"math/rand/v2"
 	"path/filepath"
+	"slices"
 )
 
 // Fetch copies regular files from the pod, ignoring the tree's exclusion rules.
@@ -105,7 +106,7 @@ func (f *fetch) receive(ctx context.Context, w FetchRequest) error {
 		return protocolError("the pod sent %q, of %d bytes, instead of %q", h.path(), h.size, w.Name)
 	}
 	h.mode |= 0o600
-	f.meter.planned(totals([]change{h.change}, 1))
+	f.meter.planned(totals(slices.Values([]change{h.change}), 1))
 
 	r, err := createRoot(w.Tree.Local)
 	if err != nil {

@@ -17,7 +17,7 @@ func withFetchLogged(ctx context.Context, state string, c change, write func() e
 		return err
 	}
 	defer unlock()
-	j, err := openJournal(state+fetchLogSuffix, func(recordType, *decoder) {})
+	j, err := openJournal(state + fetchLogSuffix)
 	if err != nil {
 		return err
 	}
@@ -49,7 +49,11 @@ func withFetchLogMerged(ctx context.Context, state string, r *root, x *index, wo
 func mergeFetchLog(path string, r *root, x *index) error {
 	w := walker{root: r.dirHandle, descend: descendPlain}
 	defer w.close()
-	j, err := openJournal(path, func(_ recordType, d *decoder) {
+	j, err := openJournal(path)
+	if err != nil {
+		return err
+	}
+	j.replay(j.live, func(_ recordType, d *decoder, _ span) {
 		c := d.change()
 		now, _ := w.lstat(c.dir, c.name)
 		switch {
@@ -65,9 +69,6 @@ func mergeFetchLog(path string, r *root, x *index) error {
 		x.set(c)
 		x.setNote(note{noteFetched, c.path()}, "yes")
 	})
-	if err != nil {
-		return err
-	}
 	if err := j.close(); err != nil {
 		return err
 	}

@@ -47,17 +47,18 @@ func (g gitScope) narrow(dir string, e entry) gitScope {
 }
 
 // enterGit adds to a scope the repository and ignore file among the entries.
-func (s *scanner) enterGit(p scanDir, sc scope, entries []entry) scope {
+func (s *scanner) enterGit(p scanDir, sc scope, l listing) scope {
 	if s.rules.heavyFiles == 0 || sc.ignored || sc.forced || sc.excluded {
 		return sc
 	}
-	if i, ok := findEntry(entries, ".git"); ok {
-		gitDir, commonDir := findGitDir(filepath.Join(s.root.path, p.path), entries[i].kind)
+	if dotGit := l.kindOf(p, ".git"); dotGit != kindNone {
+		gitDir, commonDir := findGitDir(filepath.Join(s.root.path, p.path), dotGit)
+		s.watch.dependOn(p.path, filepath.Join(commonDir, "info", "exclude"), s.clock)
 		sc.gitScope = gitScope{repo: newRepo(p.path, gitDir), budget: sc.budget, sparse: sc.sparse}
 		text, _ := readFileAt(filepath.Join(commonDir, "info"), "exclude", maxIgnoreFile)
 		sc.ignores = sc.ignores.extend(p.path, text)
 	}
-	if _, ok := findEntry(entries, ".gitignore"); ok {
+	if l.kindOf(p, ".gitignore") != kindNone {
 		text, _ := p.readFile(".gitignore", maxIgnoreFile)
 		sc.ignores = sc.ignores.extend(p.path, text)
 	}
@@ -133,13 +134,13 @@ func (f *ignoreFile) ignoresContents(dir string) bool {
 
 // A repo reports which paths are tracked. A nil repo means no repository.
 type repo struct {
-	dir string
+	dir, indexFile string
 	// paths reads the index on first use. They are sorted.
 	paths func() ([]string, error)
 }
 
 func newRepo(dir, gitDir string) *repo {
-	return &repo{dir, sync.OnceValues(func() ([]string, error) {
+	return &repo{dir, filepath.Join(gitDir, "index"), sync.OnceValues(func() ([]string, error) {
 		index, err := readGitIndex(gitDir, "index")
 		if errors.Is(err, fs.ErrNotExist) {
 			return nil, nil

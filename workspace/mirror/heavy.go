@@ -39,10 +39,18 @@ func (s *scanner) mayBeHeavy(p scanDir, sc scope) bool {
 // or recreated.
 func (s *scanner) scanIgnored(p scanDir, sc scope, out *scanResult) {
 	fingerprint := noteValue{note{noteHeavy, p.path}, fmt.Sprint(p.self.inode, p.self.ctime, s.rules.heavyFiles, s.rules.heavyBytes)}
-	if s.index.notes[fingerprint.note] != fingerprint.value {
-		fits := s.tryInFull(p, sc, false, out)
+	known := s.index.notes[fingerprint.note] == fingerprint.value
+	if !known {
+		if p.only = nil; s.tryInFull(p, sc, false, out) {
+			return
+		}
 		p.listed = true
-		if fits || sc.repo.tracksBelow(p.path) && s.tryInFull(p, sc, true, out) {
+	}
+	if sc.repo != nil {
+		s.watch.dependOn(p.path, sc.repo.indexFile, s.clock)
+	}
+	if !known {
+		if sc.repo.tracksBelow(p.path) && s.tryInFull(p, sc, true, out) {
 			return
 		}
 		out.notes = append(out.notes, fingerprint)
@@ -54,11 +62,13 @@ func (s *scanner) scanIgnored(p scanDir, sc scope, out *scanResult) {
 
 func (s *scanner) tryInFull(p scanDir, sc scope, skipTracked bool, out *scanResult) bool {
 	sc.budget = &sizeBudget{s.rules.heavyFiles, s.rules.heavyFiles, s.rules.heavyBytes, skipTracked}
-	var trial scanResult
-	if s.read(p, sc, &trial); sc.budget.exceeded() {
+	trial := newScanResult(s.index)
+	if s.read(p, sc, trial); sc.budget.exceeded() {
+		s.watch.remove(trial.watches)
 		return false
 	}
-	out.add(&trial)
+	s.listed.Add(int64(trial.listed))
+	out.add(trial)
 	return true
 }
 

@@ -5,31 +5,34 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"os"
+	"path/filepath"
 	"strings"
 
 	"github.com/cespare/xxhash/v2"
 )
 
 // An index is one side's persistent state for one tree and one peer. Each
-// method journals its change, and opening an index replays the journal. The
-// caller must ensure exclusive access.
+// method journals its change, and opening an index replays the journal from its
+// last checkpoint. The caller must ensure exclusive access.
 type index struct {
 	baseline
 	path string
 	log  *journal
-	// records counts the journal records that compaction would merge into the
-	// listings.
-	records int
+	// records counts the journal records since the last checkpoint.
+	records   int
+	replaying bool
+	// spool is for the lists of changes of whoever has the index open.
+	spool *spool
 
 	// pair identifies this client and server pair, and is part of staged file
 	// names. The client sends it, and the next serial, in its requests.
 	pair, serial uint64
 	notes        map[note]string
 
-	// sent holds the changes of transfer sentSerial until the peer reports how
-	// many arrived. sentSerial is zero if no changes are unacknowledged.
-	sentSerial uint64
-	sent       []change
+	// The journal has, from offset sentAt on, the sent changes of transfer sentSerial. They
+	// wait for the peer to report how many arrived. sentSerial is zero if none do.
+	sentSerial   uint64
+	sentAt, sent int64
 	// received is the cursor to report to the peer, without the partial file.
 	received cursor
 	// intent is a change that may have been partially applied.
@@ -38,7 +41,7 @@ type index struct {
 
 const (
 	recPair      recordType = iota + 1 // pair, serial
-	recListing                         // directory, listing
+	recPages                           // the baseline's pages
 	recSet                             // change
 	recNote                            // topic, path, value
 	recSending                         // serial
@@ -48,6 +51,7 @@ const (
 	recIntent                          // change
 	recCounted                         // nothing
 	recApplied                         // change
+	recPage                            // changes
 )
 
 // A note is the key of a metadata value for a path, or for the tree if the path
@@ -72,6 +76,8 @@ const (
 	noteLinkTarget
 	noteLinkTargetFollowed
 	noteNotIncluded // a path was reported in Report.NotIncluded
+	notePulled      // the value is the serial of the last Pull request that was completed
+	noteTop         // the value is topFingerprint when the tree last had nothing to push
 )
 
 // stateName derives a state file name from identifying strings.
@@ -90,10 +96,15 @@ func useIndex(path string, work func(*index) error) error {
 }
 
 func openIndex(path string) (*index, error) {
-	x := &index{baseline: newBaseline(), path: path, notes: map[note]string{}}
-	var err error
-	if x.log, err = openJournal(path, x.replay); err != nil {
+	log, err := openJournal(path)
+	if err != nil {
 		return nil, err
+	}
+	x := &index{path: path, log: log, notes: map[note]string{}, replaying: true, spool: &spool{dir: filepath.Dir(path)}}
+	x.table.log, x.edits = log, map[string]map[string]entry{}
+	log.replay(log.live, x.replay)
+	if x.replaying = false; log.err != nil {
+		return nil, log.close()
 	}
 	if x.pair == 0 {
 		x.pair = rand.Uint64() | 1
@@ -102,11 +113,11 @@ func openIndex(path string) (*index, error) {
 	return x, nil
 }
 
-func (x *index) replay(t recordType, d *decoder) {
+func (x *index) replay(t recordType, d *decoder, at span) {
 	switch t {
-	case recListing:
-		dir := d.string()
-		x.listings[dir] = d.buf
+	case recPages:
+		x.table.pages = d.pages()
+		clear(x.edits)
 	case recPair:
 		x.pair = d.uint()
 		x.setSerial(d.uint())
@@ -115,11 +126,12 @@ func (x *index) replay(t recordType, d *decoder) {
 	case recNote:
 		x.setNote(note{topic(d.uint()), d.string()}, d.string())
 	case recSending:
-		x.beginSend(d.uint(), nil)
+		x.beginSend(d.uint())
+		x.sentAt = at.end()
 	case recSent:
 		x.addSent(d.change())
 	case recCommitted:
-		x.commitSent(cursor{serial: x.sentSerial, count: d.int()})
+		x.commitSent(cursor{serial: x.sentSerial, count: d.int()}, nil)
 	case recReceived:
 		x.setReceived(d.cursor())
 	case recIntent:
@@ -134,7 +146,7 @@ func (x *index) replay(t recordType, d *decoder) {
 // record logs a record, unless it is being replayed.
 func (x *index) record(t recordType, fill func(*journal)) {
 	x.records++
-	if x.log != nil {
+	if !x.replaying {
 		x.log.begin(t)
 		fill(x.log)
 		x.log.end()
@@ -167,33 +179,38 @@ func (x *index) recordNote(n note, value string) {
 	x.record(recNote, func(j *journal) { j.uint(uint64(n.topic)); j.string(n.path); j.string(value) })
 }
 
-// beginSend starts a transfer, and reuses buf to hold its changes.
-func (x *index) beginSend(serial uint64, buf []change) {
+func (x *index) beginSend(serial uint64) {
 	x.record(recSending, func(j *journal) { j.uint(serial) })
-	x.sentSerial, x.sent = serial, buf[:0]
+	x.sentSerial, x.sentAt, x.sent = serial, x.log.size(), 0
 }
 
 // addSent journals c. The record must be written before the peer receives all of c.
 func (x *index) addSent(c change) {
 	x.record(recSent, func(j *journal) { j.change(c) })
-	x.sent = append(x.sent, c)
+	x.sent++
 }
 
-// commitSent moves the changes that the peer has received into the baseline,
-// and returns them. The next scan finds the others again.
-func (x *index) commitSent(peer cursor) []change {
+// commitSent moves the changes that the peer has received into the baseline, adds them
+// to report, and returns their number. The next scan finds the others again.
+func (x *index) commitSent(peer cursor, report *reporter) (arrived int64) {
 	if x.sentSerial == 0 {
-		return nil
+		return 0
 	}
-	var arrived []change
 	if peer.serial == x.sentSerial {
-		arrived = x.sent[:min(peer.count, int64(len(x.sent)))]
+		arrived = min(peer.count, x.sent)
 	}
-	x.record(recCommitted, func(j *journal) { j.int(int64(len(arrived))) })
-	for _, c := range arrived {
-		x.put(c)
+	x.record(recCommitted, func(j *journal) { j.int(arrived) })
+	if left := arrived; x.log.sync() == nil && left > 0 {
+		x.log.replay(x.sentAt, func(t recordType, d *decoder, _ span) {
+			if t == recSent && left > 0 {
+				c := d.change()
+				x.put(c)
+				report.count(c)
+				left--
+			}
+		})
 	}
-	x.sentSerial, x.sent = 0, nil
+	x.sentSerial, x.sent = 0, 0
 	return arrived
 }
 
@@ -224,36 +241,59 @@ func (x *index) applied(c change) {
 	x.intent = nil
 }
 
-// close compacts the journal if replaying it would take a significant fraction
-// of a scan.
+// failure returns the first error of the index file or the spool. What has been read from
+// either since then may be incomplete.
+func (x *index) failure() error { return cmp.Or(x.log.sync(), x.spool.failure()) }
+
+// maxRecords is how many records, apart from those of a checkpoint, are quick to replay.
+const maxRecords = 128
+
 func (x *index) close() error {
-	if err := x.log.close(); err != nil {
-		return err
+	x.spool.close()
+	if x.sentSerial != 0 || x.intent != nil || x.records <= maxRecords+len(x.notes) {
+		return x.log.close()
 	}
-	if x.sentSerial == 0 && x.intent == nil && x.records > 256+len(x.notes)+len(x.listings)/4 {
-		// If this fails the journal is still correct, only slower to read.
-		temp := x.path + ".new"
-		if x.snapshot(temp) != nil || os.Rename(temp, x.path) != nil {
-			_ = os.Remove(temp)
-		}
+	x.merge()
+	x.checkpoint()
+	used := int64(0)
+	for _, p := range x.table.pages {
+		used += p.size
 	}
-	return nil
+	// If the compaction fails the file is still correct, only larger.
+	temp := x.path + ".new"
+	compacted := x.log.sync() == nil && x.log.size() > 3*used+1<<20 && x.compactTo(temp) == nil
+	err := x.log.close()
+	if !compacted || err != nil || os.Rename(temp, x.path) != nil {
+		_ = os.Remove(temp)
+	}
+	return err
 }
 
-func (x *index) snapshot(path string) error {
-	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
-	if err != nil {
-		return err
-	}
-	x.log = &journal{file: file}
-	x.merge()
-	for dir, l := range x.listings {
-		x.record(recListing, func(j *journal) { j.string(dir); j.buf = append(j.buf, l...) })
-	}
+// checkpoint journals the whole state, which must have no edits, so that no earlier record
+// need be replayed.
+func (x *index) checkpoint() {
+	start := x.log.size()
+	x.record(recPages, func(j *journal) { j.pages(x.table.pages) })
 	for n, value := range x.notes {
 		x.recordNote(n, value)
 	}
 	x.setSerial(x.serial)
 	x.setReceived(x.received)
-	return x.log.close()
+	x.log.replayFrom(start)
+}
+
+// compactTo writes a new index file that has only the pages and a checkpoint.
+func (x *index) compactTo(path string) error {
+	_ = os.Remove(path) // left by a killed process
+	log, err := openJournal(path)
+	if err != nil {
+		return err
+	}
+	w := pageWriter{log: log}
+	w.addAll(x.table.from(change{}))
+	w.flush()
+	compact := index{log: log, pair: x.pair, serial: x.serial, notes: x.notes, received: x.received}
+	compact.table.pages = w.pages
+	compact.checkpoint()
+	return cmp.Or(log.close(), x.log.err)
 }

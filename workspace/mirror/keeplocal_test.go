@@ -4,6 +4,7 @@ package mirror
 
 import (
 	"errors"
+	"slices"
 	"testing"
 )
 
@@ -38,8 +39,9 @@ func TestRemovalsLast(t *testing.T) {
 	gone := func(dir, name string) change { return change{dir, entry{name: name}} }
 	file := func(dir, name string) change { return change{dir, entry{name: name, kind: kindFile}} }
 	const composed, decomposed = "\u00e9", "e\u0301"
-	equal(t,
-		removalsLast([]change{gone("", "Readme"), gone("", "x"), gone("", composed), file("", "README"), file("", decomposed), file("d", "X")}),
+	changes := new(spool).newList()
+	changes.pending = []change{gone("", "Readme"), gone("", "x"), gone("", composed), file("", "README"), file("", decomposed), file("d", "X")}
+	equal(t, slices.Collect(removalsLast(changes).all()),
 		[]change{gone("", "Readme"), gone("", composed), file("", "README"), file("", decomposed), file("d", "X"), gone("", "x")})
 }
 

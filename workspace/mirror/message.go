@@ -8,7 +8,7 @@ import (
 )
 
 // version applies to both the wire protocol and the index file.
-const version = 1
+const version = 2
 
 // A stream carries one request and its response:
 //
@@ -56,7 +56,9 @@ type request struct {
 	root   string
 	// cursor is how much the server's peer has received from it.
 	cursor cursor
-	rules  rules
+	// since is the serial of the last opSend whose response the client has completely processed.
+	since uint64
+	rules rules
 }
 
 // A cursor is how far a receiver got in its latest transfer.
@@ -96,12 +98,14 @@ func (w *frameWriter) request(r request) error {
 	w.uint(r.serial)
 	w.string(r.root)
 	w.cursor(r.cursor)
+	w.uint(r.since)
 	w.string(r.rules.patterns)
 	w.string(r.rules.includes)
 	w.bool(r.rules.skipGitStores)
 	w.int(r.rules.heavyFiles)
 	w.int(r.rules.heavyBytes)
 	w.bool(r.rules.removeLast)
+	w.bool(r.rules.watch)
 	return w.end()
 }
 
@@ -109,8 +113,11 @@ func (m *message) request() (request, error) {
 	if v := m.uint(); m.typ == msgRequest && v != version {
 		return request{}, protocolError("version %d, but the agent supports %d: use the agent from the same release", v, version)
 	}
-	r := request{op: op(m.uint()), pair: m.uint(), serial: m.uint(), root: m.string(), cursor: m.cursor()}
-	r.rules = rules{patterns: m.string(), includes: m.string(), skipGitStores: m.bool(), heavyFiles: m.int(), heavyBytes: m.int(), removeLast: m.bool()}
+	r := request{op: op(m.uint()), pair: m.uint(), serial: m.uint(), root: m.string(), cursor: m.cursor(), since: m.uint()}
+	r.rules = rules{
+		patterns: m.string(), includes: m.string(), skipGitStores: m.bool(), heavyFiles: m.int(), heavyBytes: m.int(),
+		removeLast: m.bool(), watch: m.bool(),
+	}
 	return r, m.expect(msgRequest)
 }
 

@@ -2,44 +2,42 @@ package mirror
 
 import (
 	"cmp"
+	"iter"
 	"path"
 	"slices"
 	"strings"
 	"unicode"
+
+	"github.com/cespare/xxhash/v2"
 )
 
-// plan compares one directory's baseline with its current entries, both sorted
-// by name, and returns the changes, deletions first. A baseline entry that is
-// missing from now counts as deleted, unless unscanned returns true for it.
-func plan(dir string, base listing, now []entry, unscanned func(entry) bool) []change {
-	var gone, changed []change
-	remove := func(old entry) {
-		if !unscanned(old) {
-			gone = append(gone, change{dir, entry{name: old.name}})
-		}
-	}
-	d := decoder{buf: base}
-	old := d.sharedEntry() // of kindNone after the last
-	for _, e := range now {
-		for ; old.kind != kindNone && old.name < e.name; old = d.sharedEntry() {
-			remove(old)
-		}
-		was := entry{}
-		if old.name == e.name {
-			was, old = old, d.sharedEntry()
-		}
-		if e, differs := compare(was, e); differs {
-			e.name = strings.Clone(e.name) // do not retain the buffer with all the directory's names
+// plan compares some of a directory's baseline with the current entries, both sorted by
+// name, and adds the changes to out, deletions first. A baseline entry that is missing from
+// now counts as deleted, unless unscanned returns true for it.
+func plan(out *changeList, dir string, base iter.Seq[entry], now []entry, unscanned func(entry) bool) {
+	var changed []change
+	next := func(was entry) {
+		if e, differs := compare(was, now[0]); differs {
 			changed = append(changed, change{dir, e})
 		}
+		now = now[1:]
 	}
-	for ; old.kind != kindNone; old = d.sharedEntry() {
-		remove(old)
+	for old := range base {
+		for len(now) > 0 && now[0].name < old.name {
+			next(entry{})
+		}
+		if len(now) > 0 && now[0].name == old.name {
+			next(old)
+		} else if !unscanned(old) {
+			out.add(change{dir, entry{name: old.name}})
+		}
 	}
-	if gone == nil {
-		return changed
+	for len(now) > 0 {
+		next(entry{})
 	}
-	return append(gone, changed...)
+	for _, c := range changed {
+		out.add(c)
+	}
 }
 
 // compare reports whether now may differ from was. If that depends on the
@@ -61,38 +59,45 @@ func compare(was, now entry) (entry, bool) {
 
 // removalsLast moves deletions to the end, except those whose name may collide
 // with a new entry on a file system that ignores case or Unicode normalization.
-func removalsLast(changes []change) []change {
+func removalsLast(changes *changeList) *changeList {
 	collisionKey := func(c change) string {
 		if strings.ContainsFunc(c.name, func(r rune) bool { return r > unicode.MaxASCII }) {
 			return c.dir + "/"
 		}
 		return c.dir + "/" + strings.ToLower(c.name)
 	}
-	arriving := map[string]bool{}
-	for _, c := range changes {
+	arriving := map[uint64]bool{}
+	for c := range changes.all() {
 		if c.kind != kindNone {
-			arriving[collisionKey(c)] = true
+			arriving[xxhash.Sum64String(collisionKey(c))] = true
 		}
 	}
-	first, last := changes[:0], []change(nil)
-	for _, c := range changes {
-		if arriving[collisionKey(c)] {
-			first = append(first, c)
+	first, last := changes.spool.newList(), changes.spool.newList()
+	for c := range changes.all() {
+		if arriving[xxhash.Sum64String(collisionKey(c))] {
+			first.add(c)
 		} else {
-			last = append(last, c)
+			last.add(c)
 		}
 	}
-	return append(first, last...)
+	first.addList(last)
+	return first
 }
 
 const maxHeaviest = 3
 
 // totals sums a plan, and ranks its directories. Files are grouped by the first depth
 // components of their path, unless groupOf knows better.
-func totals(changes []change, depth int) Progress {
+func totals(changes iter.Seq[change], depth int) Progress {
 	var p Progress
 	shares := map[string]DirSize{}
-	for _, c := range changes {
+	rank := func() {
+		for _, f := range shares {
+			p.LargestDirs = heaviest(append(p.LargestDirs, f))
+		}
+		clear(shares)
+	}
+	for c := range changes {
 		if c.kind != kindFile && c.kind != kindLink {
 			continue
 		}
@@ -100,14 +105,14 @@ func totals(changes []change, depth int) Progress {
 		f, known := shares[group]
 		if known {
 			dir = commonDir(f.Path, dir)
+		} else if len(shares) == window { // a group's changes are mostly adjacent
+			rank()
 		}
 		shares[group] = DirSize{dir, f.Files + 1, f.Bytes + c.contentSize()}
 		p.TotalFiles++
 		p.TotalBytes += c.contentSize()
 	}
-	for _, f := range shares {
-		p.LargestDirs = heaviest(append(p.LargestDirs, f))
-	}
+	rank()
 	return p
 }
 

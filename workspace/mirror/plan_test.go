@@ -5,6 +5,7 @@ package mirror
 import (
 	"fmt"
 	"os"
+	"slices"
 	"testing"
 	"time"
 )
@@ -34,15 +35,13 @@ func TestPlan(t *testing.T) {
 		"deletions first":  {with(file, func(e *entry) { e.name = "z" }), []entry{file}, []entry{{name: "z"}, file}},
 	} {
 		t.Run(name, func(t *testing.T) {
-			var base encoder
-			for _, e := range tt.base {
-				base.entry(e)
-			}
 			var want []change
 			for _, e := range tt.want {
 				want = append(want, change{"d", e})
 			}
-			equal(t, plan("d", base.buf, tt.now, func(e entry) bool { return e.name == "unscanned" }), want)
+			got := new(spool).newList()
+			plan(got, "d", slices.Values(tt.base), tt.now, func(e entry) bool { return e.name == "unscanned" })
+			equal(t, slices.Collect(got.all()), want)
 		})
 	}
 }
@@ -68,7 +67,7 @@ func TestIndexSurvivesCompactionAndTruncation(t *testing.T) {
 	file := func(i int) change {
 		return change{fmt.Sprint("d", i%3), entry{name: fmt.Sprint(i), kind: kindFile, size: int64(i)}}
 	}
-	const n = 2 * maxEdits
+	const n = maxEditBytes / 64
 	must(t, useIndex(path, func(x *index) error {
 		for i := range n {
 			x.applied(file(i))

@@ -64,12 +64,8 @@ func (r *reporter) update(change func(*Report)) {
 	}
 }
 
-func (r *reporter) count(changes ...change) {
-	r.update(func(report *Report) {
-		for _, c := range changes {
-			report.add(c.kind, c.size)
-		}
-	})
+func (r *reporter) count(c change) {
+	r.update(func(report *Report) { report.add(c.kind, c.size) })
 }
 
 func (r *Report) add(k kind, size int64) {

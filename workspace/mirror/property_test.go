@@ -91,7 +91,11 @@ func forSeeds(t *testing.T, n uint64, test func(*fixture, editor)) {
 	for seed := range max(n, *seeds) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			t.Parallel()
-			test(newFixture(t), newEditor(seed))
+			r := newFixture(t)
+			if seed%2 == 1 {
+				r.watch()
+			}
+			test(r, newEditor(seed))
 		})
 	}
 }

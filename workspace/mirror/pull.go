@@ -1,6 +1,9 @@
 package mirror
 
-import "context"
+import (
+	"context"
+	"strconv"
+)
 
 // Pull copies back the pod's changes since the last sync. If it is cancelled,
 // the next Pull transfers the rest.
@@ -22,6 +25,9 @@ func (c *Client) pull(ctx context.Context, r *reporter, t Tree) error {
 		}
 		defer root.close()
 		repair(root, x)
+		if untouched(t, root, x) {
+			defer func() { x.setNote(note{topic: noteTop}, topFingerprint(root, x)) }()
+		}
 		if err := withFetchLogMerged(ctx, state, root, x, func() error { return nil }); err != nil {
 			return err
 		}
@@ -72,6 +78,7 @@ func (c *Client) pullIncluding(ctx context.Context, rc *receiver, t Tree, includ
 			return err
 		}
 		req.rules = rules
+		req.since, _ = strconv.ParseUint(x.notes[note{topic: notePulled}], 10, 64)
 		err = c.exchange(ctx, func(cn *conn) error { return pullOnce(cn, rc, req) })
 		if err != nil && ctx.Err() == nil && x.received.serial == req.serial {
 			resume = rc.cursor()
@@ -110,6 +117,7 @@ func pullOnce(cn *conn, rc *receiver, req request) error {
 		for _, n := range fetched {
 			x.setNote(n, "")
 		}
+		x.setNote(note{topic: notePulled}, strconv.FormatUint(req.serial, 10))
 	}
 	return err
 }

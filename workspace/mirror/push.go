@@ -40,7 +40,7 @@ type push struct {
 	rules  rules
 	source string
 	// find returns the changes. It runs again after every interruption.
-	find func() ([]change, scanResult, error)
+	find func() (*scanResult, error)
 }
 
 func (c *Client) pushTree(ctx context.Context, r *reporter, t Tree) error {
@@ -57,7 +57,7 @@ func (c *Client) pushTree(ctx context.Context, r *reporter, t Tree) error {
 	return withIndex(ctx, state, func(x *index) error {
 		p := push{client: c, report: r, index: x, remote: t.Remote, rules: t.pushRules()}
 		if p.root, err = openRoot(t.Local); errors.Is(err, fs.ErrNotExist) {
-			p.find = func() ([]change, scanResult, error) { return planMissingRoot(x, p.rules), scanResult{}, nil }
+			p.find = func() (*scanResult, error) { return planMissingRoot(x, p.rules), nil }
 			return p.run(ctx)
 		}
 		if err != nil {
@@ -65,25 +65,35 @@ func (c *Client) pushTree(ctx context.Context, r *reporter, t Tree) error {
 		}
 		defer p.root.close()
 		repair(p.root, x)
-		p.find = func() (changes []change, found scanResult, err error) {
+		if x.size() > smallTree && untouched(t, p.root, x) {
+			return nil
+		}
+		x.setNote(note{topic: noteTop}, "")
+		p.find = func() (found *scanResult, err error) {
 			err = withFetchLogMerged(ctx, state, p.root, x, func() error {
-				changes, found, err = scan(ctx, p.root, x, p.rules)
+				found, err = (&scanner{root: p.root, index: x, rules: p.rules}).scan(ctx, nil)
 				return err
 			})
-			return changes, found, err
+			return found, err
 		}
-		if err := p.run(ctx); err != nil || t.Layout != Once {
+		if err := p.run(ctx); err != nil {
 			return err
 		}
-		return once.create()
+		if t.Exclusive {
+			x.setNote(note{topic: noteTop}, topFingerprint(p.root, x))
+		}
+		if t.Layout == Once {
+			return once.create()
+		}
+		return nil
 	})
 }
 
 // planMissingRoot returns the deletions for a tree whose root is missing.
-func planMissingRoot(x *index, r rules) []change {
-	x.merge()
-	f := newFilter(r)
-	return plan("", x.listings[""], nil, func(e entry) bool { return f.excludes("", e.name, e.kind == kindDir) })
+func planMissingRoot(x *index, r rules) *scanResult {
+	f, found := newFilter(r), newScanResult(x)
+	plan(found.changes, "", x.children("", ""), nil, func(e entry) bool { return f.excludes("", e.name, e.kind == kindDir) })
+	return found
 }
 
 func (c *Client) putFile(ctx context.Context, r *reporter, t Tree) error {
@@ -101,14 +111,15 @@ func (c *Client) putFile(ctx context.Context, r *reporter, t Tree) error {
 			return err
 		}
 		defer p.root.close()
-		p.find = func() ([]change, scanResult, error) {
+		p.find = func() (*scanResult, error) {
 			e, err := p.root.lstat(p.source)
 			if err == nil && e.kind != kindFile {
 				err = errors.New("not a regular file")
 			}
 			e.name = path.Base(t.Remote)
-			x.merge()
-			return plan("", x.listings[""], []entry{e}, func(entry) bool { return true }), scanResult{}, fileError(local, err)
+			found := newScanResult(x)
+			plan(found.changes, "", x.children("", ""), []entry{e}, func(entry) bool { return true })
+			return found, fileError(local, err)
 		}
 		return p.run(ctx)
 	})
@@ -121,20 +132,21 @@ func (p *push) run(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		changes, found, err := p.find()
+		found, err := p.find()
 		if err != nil {
 			return err
 		}
 		s := newSender(p.root, p.index, p.rules, m)
 		defer s.close()
 		s.source = p.source
-		if changes, err = s.confirm(ctx, changes); err != nil {
+		changes, err := s.confirm(ctx, found.changes)
+		if err != nil {
 			return err
 		}
 		// Even an empty transfer is needed to create the root, or to remove a
 		// partial file.
 		pushed := note{topic: notePushed}
-		if len(changes) > 0 || resume.size > 0 || p.root != nil && p.index.notes[pushed] == "" {
+		if !changes.empty() || resume.size > 0 || p.root != nil && p.index.notes[pushed] == "" {
 			if err := p.transfer(ctx, s, changes, resume); err != nil {
 				return err
 			}
@@ -161,13 +173,11 @@ func (c *Client) commitSent(ctx context.Context, r *reporter, x *index, remote s
 	if err != nil {
 		return partial{}, err
 	}
-	arrived := x.commitSent(cur)
-	r.count(arrived...)
-	*progress = checkpoint{progress.changes + int64(len(arrived)), cur.partial.size}
+	*progress = checkpoint{progress.changes + x.commitSent(cur, r), cur.partial.size}
 	return cur.partial, nil
 }
 
-func (p *push) transfer(ctx context.Context, s *sender, changes []change, resume partial) error {
+func (p *push) transfer(ctx context.Context, s *sender, changes *changeList, resume partial) error {
 	req, err := newRequest(p.index, opReceive, p.remote, p.index.received)
 	if err != nil {
 		return err
@@ -182,10 +192,10 @@ func (p *push) transfer(ctx context.Context, s *sender, changes []change, resume
 		if err != nil {
 			return err
 		}
-		if cur.serial != req.serial || cur.count != int64(len(p.index.sent)) {
-			return protocolError("the pod confirmed %d of %d changes", cur.count, len(p.index.sent))
+		if cur.serial != req.serial || cur.count != p.index.sent {
+			return protocolError("the pod confirmed %d of %d changes", cur.count, p.index.sent)
 		}
-		p.report.count(p.index.commitSent(cur)...)
+		p.index.commitSent(cur, p.report)
 		return nil
 	})
 }

@@ -19,6 +19,8 @@ type rules struct {
 	// removeLast keeps a moved file at its old path until the new path has been
 	// written.
 	removeLast bool
+	// watch allows the sender to rely on file notifications.
+	watch bool
 }
 
 func (t Tree) pushRules() rules {
@@ -26,7 +28,7 @@ func (t Tree) pushRules() rules {
 }
 
 func (t Tree) pullRules() rules {
-	r := rules{patterns: strings.Join(t.Exclude, "\n"), skipGitStores: !t.IncludeAll, removeLast: t.KeepLocal}
+	r := rules{patterns: strings.Join(t.Exclude, "\n"), skipGitStores: !t.IncludeAll, removeLast: t.KeepLocal, watch: t.Watch}
 	if !t.IncludeAll && !t.KeepLocal {
 		r.heavyFiles = int64(cmp.Or(max(t.HeavyFiles, 0), DefaultHeavyFiles))
 		r.heavyBytes = cmp.Or(max(t.HeavyBytes, 0), DefaultHeavyBytes)

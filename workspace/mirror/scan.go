@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"io/fs"
-	"math"
 	"runtime"
 	"slices"
 	"strings"
@@ -17,11 +16,20 @@ import (
 
 // scanResult is the result of a scan, or of a part of one.
 type scanResult struct {
-	batches [][]change // one for each directory that changed
+	// changes has each directory's before those of its children.
+	changes *changeList
 	left    []Skipped
 	notes   []noteValue
 	err     error
+	// listed counts the entries that were read from directories.
+	listed int
+	// With a watch, linked has the inodes of the files with several links, and watches the
+	// descriptors that were added while a directory was being measured.
+	linked  []uint64
+	watches []int
 }
+
+func newScanResult(x *index) *scanResult { return &scanResult{changes: x.spool.newList()} }
 
 type noteValue struct {
 	note
@@ -29,7 +37,10 @@ type noteValue struct {
 }
 
 func (f *scanResult) add(o *scanResult) {
-	f.batches = append(f.batches, o.batches...)
+	f.changes.addList(o.changes)
+	f.listed += o.listed
+	f.linked = append(f.linked, o.linked...)
+	f.watches = append(f.watches, o.watches...)
 	f.left = append(f.left, o.left...)
 	f.notes = append(f.notes, o.notes...)
 	if f.err == nil {
@@ -50,11 +61,18 @@ type scope struct {
 // A scanner compares a tree with its baseline. It only reads, both the tree
 // and the index.
 type scanner struct {
-	root     *root
-	index    *index
-	rules    rules
+	root  *root
+	index *index
+	rules rules
+	// watch, if set, is made to cover all that the scan reads.
+	watch *watch
+	// maxListed, if set, ends the scan with errLargeTree once it has listed that many entries.
+	maxListed int64
+
 	patterns gitignore.List
 	done     <-chan struct{}
+	clock    func() int64
+	listed   atomic.Int64
 
 	workers workerPool
 	scratch sync.Pool
@@ -67,30 +85,41 @@ type scratch struct {
 
 const maxScanners = 8
 
-// scan returns the changes, each directory's before those of its children.
-func scan(ctx context.Context, r *root, x *index, rules rules) ([]change, scanResult, error) {
-	x.merge()
-	s := &scanner{
-		root: r, index: x, rules: rules, patterns: gitignore.Parse(rules.patterns), done: ctx.Done(),
-		scratch: sync.Pool{New: func() any { return &scratch{dirents: make([]byte, 32<<10)} }},
-	}
+var errLargeTree = errors.New("too many entries")
+
+func (s *scanner) tooLarge() bool { return s.maxListed > 0 && s.listed.Load() >= s.maxListed }
+
+// scan finds the changes among the paths in only. A scanner is used once.
+func (s *scanner) scan(ctx context.Context, only dirtySet) (*scanResult, error) {
+	s.patterns, s.done, s.clock = gitignore.Parse(s.rules.patterns), ctx.Done(), sync.OnceValue(s.root.clock)
+	s.scratch.New = func() any { return &scratch{dirents: make([]byte, 32<<10)} }
 	s.workers.free.Store(int32(min(runtime.GOMAXPROCS(0), maxScanners) - 1))
-	var all scanResult
-	s.read(scanDir{dirHandle: r.dirHandle, listed: true}, scope{includes: rules.globs()}, &all)
-	if ctx.Err() != nil {
-		return nil, scanResult{}, ctx.Err()
+	all := newScanResult(s.index)
+	s.read(scanDir{dirHandle: s.root.dirHandle, only: only, listed: true}, scope{includes: s.rules.globs()}, all)
+	if s.tooLarge() {
+		return nil, errLargeTree
 	}
 	slices.SortFunc(all.left, func(a, b Skipped) int { return strings.Compare(a.Path, b.Path) })
-	changes := slices.Concat(all.batches...)
-	all.batches = nil
-	return changes, all, all.err
+	return all, cmp.Or(ctx.Err(), all.err, s.index.failure())
+}
+
+// watchPath adds a path to the watch, if there is one.
+func (s *scanner) watchPath(path string, sc scope, out *scanResult) {
+	if s.watch == nil {
+		return
+	}
+	if descriptor, ok := s.watch.add(path); ok && sc.budget != nil {
+		out.watches = append(out.watches, descriptor)
+	}
 }
 
 // A scanDir is an open directory that is being scanned.
 type scanDir struct {
 	dirHandle
-	path   string
-	self   entry
+	path string
+	self entry
+	// only limits the scan to some entries.
+	only   dirtySet
 	listed bool // whether the directory may have been listed before
 	// sharesBudget keeps subdirectories that share a sizeBudget in one goroutine.
 	sharesBudget bool
@@ -101,6 +130,7 @@ type subdir struct {
 	entry
 	scope
 	isLink bool
+	only   dirtySet
 	// onDemand is set for a directory that is sent only if something in it is.
 	onDemand bool
 }
@@ -110,7 +140,7 @@ func (s *scanner) stopped(sc scope, out *scanResult) bool {
 	case <-s.done:
 		return true
 	default:
-		return out.err != nil || sc.budget.exceeded()
+		return out.err != nil || sc.budget.exceeded() || s.tooLarge()
 	}
 }
 
@@ -124,24 +154,32 @@ func (s *scanner) read(p scanDir, sc scope, out *scanResult) {
 		return
 	}
 	buf := s.scratch.Get().(*scratch)
-	entries, err := s.list(p, sc, buf)
-	inner := s.enterGit(p, sc, entries)
-	var subdirs []subdir
-	contentsIgnored := err == nil && s.mayBeHeavy(p, inner) && inner.ignores.ignoresContents(p.path)
-	if err == nil && !contentsIgnored && !sc.budget.exceeded() {
-		subdirs, err = s.examine(p, inner, entries, out)
-	}
-	s.scratch.Put(buf)
-
-	switch {
-	case err != nil:
+	release := sync.OnceFunc(func() { s.scratch.Put(buf) })
+	defer release()
+	l, err := s.list(p, sc, buf, out)
+	if err != nil {
 		s.failed(p.path, err, out)
-	case contentsIgnored:
+		return
+	}
+	inner := s.enterGit(p, sc, l)
+	if s.mayBeHeavy(p, inner) && inner.ignores.ignoresContents(p.path) {
+		release()
 		p.listed, sc.repo = true, inner.repo
 		s.scanIgnored(p, sc, out)
+		return
 	}
 	p.sharesBudget = sc.budget != nil
-	s.descendAll(p, subdirs, out)
+	for some := range l.parts(p, &s.index.baseline) {
+		if s.stopped(sc, out) {
+			return
+		}
+		subdirs, err := s.examine(p, inner, some, out)
+		if release(); err != nil { // only a listing of one part is in the buffer
+			s.failed(p.path, err, out)
+			return
+		}
+		s.descendAll(p, subdirs, out)
+	}
 }
 
 // failed handles a directory that cannot be read. Its baseline stays as it is.
@@ -150,36 +188,28 @@ func (s *scanner) failed(path string, err error, out *scanResult) {
 	case replaced(err): // the next scan sees its new state
 	case errors.Is(err, fs.ErrPermission) && path != "":
 		out.left = append(out.left, Skipped{path, Unreadable})
+		s.watch.mark(path, true)
 	case out.err == nil:
 		out.err = s.root.fail(path, err)
 	}
 }
 
-func (s *scanner) list(p scanDir, sc scope, buf *scratch) (_ []entry, err error) {
-	if sc.sparse && sc.ignored && !s.wantedBelow(p.path, sc) && !sc.includes.open() {
-		return nil, nil
-	}
-	limit := math.MaxInt
-	if sc.budget != nil && sc.ignored && !sc.budget.skipTracked {
-		limit = sc.budget.remainingEntries()
-	}
-	if buf.entries, err = p.list(buf.entries[:0], buf.dirents, limit, p.listed); len(buf.entries) > limit {
-		sc.budget.exhaust()
-		return nil, err
-	}
-	slices.SortFunc(buf.entries, func(a, b entry) int { return strings.Compare(a.name, b.name) })
-	return buf.entries, err
-}
-
-// examine plans one directory's changes and returns the subdirectories to scan.
-func (s *scanner) examine(p scanDir, sc scope, entries []entry, out *scanResult) ([]subdir, error) {
-	entries = slices.DeleteFunc(entries, func(e entry) bool {
+// examine plans the changes in a part of a directory, and returns the subdirectories to scan.
+func (s *scanner) examine(p scanDir, sc scope, some part, out *scanResult) ([]subdir, error) {
+	entries := slices.DeleteFunc(some.entries, func(e entry) bool {
 		if len(p.path)+len(e.name) >= maxPath || len(e.name) > maxName {
 			out.left = append(out.left, Skipped{join(p.path, e.name), BadName})
 			return true
 		}
 		return isStaging(e.name) || s.omitted(p.path, e, sc) && !sc.includes.step(e.name).needs(p.path, e.kind)
 	})
+	if s.watch != nil && sc.includes.open() {
+		for _, e := range entries { // only the file's own watch sees a write through a new link elsewhere
+			if e.kind == kindFile && sc.includes.step(e.name).matched() {
+				s.watchPath(join(p.path, e.name), sc, out)
+			}
+		}
+	}
 	if err := s.statAll(p.dirHandle, entries); err != nil {
 		return nil, err
 	}
@@ -187,6 +217,10 @@ func (s *scanner) examine(p scanDir, sc scope, entries []entry, out *scanResult)
 
 	var subdirs []subdir
 	for i, e := range entries {
+		if entries[i].flags = 0; e.flags == flagLinked && s.watch != nil {
+			out.linked = append(out.linked, e.inode)
+			s.watch.mark(join(p.path, e.name), false)
+		}
 		if e.kind == kindFile && sc.budget == nil {
 			continue
 		}
@@ -202,8 +236,13 @@ func (s *scanner) examine(p scanDir, sc scope, entries []entry, out *scanResult)
 		if s.rules.skipGitStores && !sub.forced && !sub.excluded && isGitStore(path) {
 			out.left, sub.excluded = append(out.left, Skipped{path, GitObjects}), true
 		}
-		if sub.includes.open() && s.omitted(p.path, e, sc) && s.index.lookUp(p.path, e.name).kind != kindDir {
+		onlyIncluded := sub.includes.open() && s.omitted(p.path, e, sc)
+		switch sub.only = p.only[e.name]; {
+		case !onlyIncluded && sub.only == nil || s.index.get(p.path, e.name).kind == kindDir:
+		case onlyIncluded:
 			sub.onDemand, entries[i].kind = true, kindNone
+		default:
+			sub.only = nil // the baseline has nothing of it
 		}
 		switch {
 		case sub.excluded && !sub.includes.open():
@@ -217,9 +256,7 @@ func (s *scanner) examine(p scanDir, sc scope, entries []entry, out *scanResult)
 	unscanned := func(e entry) bool {
 		return s.excluded(p.path, e, sc) && !sc.includes.step(e.name).needs(p.path, e.kind)
 	}
-	if changes := plan(p.path, s.index.listings[p.path], entries, unscanned); len(changes) > 0 {
-		out.batches = append(out.batches, changes)
-	}
+	plan(out.changes, p.path, some.base, entries, unscanned)
 	return subdirs, nil
 }
 
@@ -265,7 +302,7 @@ func (s *scanner) statAll(f dirHandle, entries []entry) error {
 			return cmp.Or(err, other)
 		}
 		var err error
-		if entries[i], err = f.lstat(entries[i].name); err != nil && !replaced(err) {
+		if entries[i], err = f.lstatLinked(entries[i].name); err != nil && !replaced(err) {
 			return err
 		}
 	}
@@ -277,11 +314,11 @@ func (s *scanner) statAll(f dirHandle, entries []entry) error {
 func (s *scanner) descendAll(parent scanDir, subdirs []subdir, out *scanResult) {
 	for i, sub := range subdirs {
 		if rest := subdirs[i:]; len(rest) > 1 && !parent.sharesBudget && s.workers.tryAcquire() {
-			var other scanResult
-			done := s.workers.run(func() { s.descendAll(parent, rest[len(rest)/2:], &other) })
+			other := newScanResult(s.index)
+			done := s.workers.run(func() { s.descendAll(parent, rest[len(rest)/2:], other) })
 			s.descendAll(parent, rest[:len(rest)/2], out)
 			s.workers.await(done)
-			out.add(&other)
+			out.add(other)
 			return
 		}
 		s.descend(parent, sub, out)
@@ -292,7 +329,7 @@ func (s *scanner) descend(parent scanDir, sub subdir, out *scanResult) {
 	if s.stopped(sub.scope, out) {
 		return
 	}
-	p, open := scanDir{path: join(parent.path, sub.name), self: sub.entry}, descendPlain
+	p, open := scanDir{path: join(parent.path, sub.name), self: sub.entry, only: sub.only}, descendPlain
 	if sub.isLink {
 		open = descendLinks
 	}
@@ -302,10 +339,15 @@ func (s *scanner) descend(parent scanDir, sub subdir, out *scanResult) {
 		return
 	}
 	defer p.close()
-	before := len(out.batches)
-	if s.read(p, sub.scope, out); sub.onDemand && len(out.batches) > before {
-		out.batches = slices.Insert(out.batches, before, []change{{parent.path, sub.entry}})
+	if !sub.onDemand {
+		s.read(p, sub.scope, out)
+		return
 	}
+	inside := newScanResult(s.index)
+	if s.read(p, sub.scope, inside); !inside.changes.empty() {
+		out.changes.add(change{parent.path, sub.entry})
+	}
+	out.add(inside)
 }
 
 // A workerPool starts a goroutine only while a CPU is free for it. One

@@ -41,11 +41,11 @@ func (s *sender) close() { s.walker.close() }
 
 // confirm drops the flagSuspect changes whose content is unchanged, and updates
 // their stat data in the baseline so that they are not hashed again.
-func (s *sender) confirm(ctx context.Context, changes []change) ([]change, error) {
-	kept := changes[:0]
-	for _, c := range changes {
+func (s *sender) confirm(ctx context.Context, changes *changeList) (*changeList, error) {
+	kept := changes.spool.newList()
+	for c := range changes.all() {
 		if c.flags&flagSuspect == 0 {
-			kept = append(kept, c)
+			kept.add(c)
 			continue
 		}
 		if err := ctx.Err(); err != nil {
@@ -60,10 +60,10 @@ func (s *sender) confirm(ctx context.Context, changes []change) ([]change, error
 			// The file was received with an unreadable mode, so rely on its
 			// stat data.
 		default:
-			kept = append(kept, c)
+			kept.add(c)
 		}
 	}
-	return kept, nil
+	return kept, s.index.failure()
 }
 
 func (s *sender) digest(c change) (uint64, error) {
@@ -75,25 +75,24 @@ func (s *sender) digest(c change) (uint64, error) {
 	return f.digest(c.entry)
 }
 
-// send writes a whole transfer. It reuses the changes slice, which the caller
-// must not use afterwards.
-func (s *sender) send(w *frameWriter, serial uint64, changes []change, resume partial) error {
+// send writes a whole transfer.
+func (s *sender) send(w *frameWriter, serial uint64, changes *changeList, resume partial) error {
 	depth := 1
 	if s.rules.actions {
 		depth = actionDepth
 	}
-	total := totals(changes, depth)
+	total := totals(changes.all(), depth)
 	s.meter.planned(total)
-	if len(changes) > 0 {
-		s.index.beginSend(serial, changes)
+	if !changes.empty() {
+		s.index.beginSend(serial)
 	}
-	w.before = s.index.log.sync
+	w.before = s.index.failure
 	defer func() { w.before = nil }()
 
 	if err := w.plan(total); err != nil {
 		return err
 	}
-	for _, c := range changes {
+	for c := range changes.all() {
 		if err := s.sendChange(w, c, resume); err != nil {
 			return err
 		}

@@ -8,7 +8,6 @@ import (
 	"path"
 	"path/filepath"
 	"runtime/debug"
-	"slices"
 	"strconv"
 	"sync"
 	"time"
@@ -16,7 +15,13 @@ import (
 
 // A Server is the pod's side. It holds no index in memory between requests.
 type Server struct {
+	// MemoryLimit, if set, returns the container's limit in bytes, or zero for none.
+	MemoryLimit func() int64
+
 	stateDir string
+	// Tests change these two.
+	smallTree int
+	processes func() ([]string, error)
 
 	mu     sync.Mutex
 	leases map[string]*indexLease // the latest request for each index
@@ -31,6 +36,8 @@ type indexLease struct {
 	serial uint64
 	cancel context.CancelFunc
 	done   chan struct{}
+	// watch, if set, is passed on from lease to lease.
+	watch *watch
 }
 
 // idleAfter is how long after its last request the server returns its memory to
@@ -40,7 +47,7 @@ const idleAfter = 500 * time.Millisecond
 // NewServer returns a server that keeps its indexes in stateDir, which lies
 // outside every pulled tree and is created when first needed.
 func NewServer(stateDir string) *Server {
-	s := &Server{stateDir: stateDir, leases: map[string]*indexLease{}, retained: map[string]*os.File{}}
+	s := &Server{stateDir: stateDir, smallTree: smallTree, processes: otherProcesses, leases: map[string]*indexLease{}, retained: map[string]*os.File{}}
 	indexes, _ := os.ReadDir(stateDir) // those of an earlier Server
 	for _, index := range indexes {
 		_ = s.retain(index.Name()) // the first request reports it
@@ -103,7 +110,7 @@ func (s *Server) handle(ctx context.Context, cancel context.CancelFunc, cn *conn
 	}
 
 	name := stateName(strconv.FormatUint(req.pair, 16), req.root)
-	t := &indexLease{req.serial, cancel, make(chan struct{})}
+	t := &indexLease{serial: req.serial, cancel: cancel, done: make(chan struct{})}
 	if !s.acquireIndex(name, t) {
 		return interrupted(errors.New("superseded by a later request"))
 	}
@@ -126,8 +133,8 @@ func (s *Server) handle(ctx context.Context, cancel context.CancelFunc, cn *conn
 			}
 			return cn.w.sendCursor(cur)
 		}
-		if x.commitSent(req.cursor); req.op == opSend {
-			return serveSend(ctx, cn, req, r, x)
+		if x.commitSent(req.cursor, nil); req.op == opSend {
+			return s.serveSend(ctx, cn, t, req, r, x)
 		}
 		rc := newReceiver(r, x)
 		rc.conn = cn
@@ -154,26 +161,28 @@ func (s *Server) acquireIndex(name string, t *indexLease) bool {
 	if previous != nil {
 		previous.cancel()
 		<-previous.done
+		t.watch = previous.watch
 	}
 	return true
 }
 
-func serveSend(ctx context.Context, cn *conn, req request, r *root, x *index) error {
-	fetched, err := readRechecks(cn, x)
+func (s *Server) serveSend(ctx context.Context, cn *conn, lease *indexLease, req request, r *root, x *index) error {
+	fetched, err := readRechecks(cn, x, lease.watch)
 	if err != nil {
 		return err
 	}
-	changes, found, err := scan(ctx, r, x, req.rules)
+	found, err := s.scanChanges(ctx, lease, req, r, x)
 	if err != nil {
 		return err
 	}
 	for _, n := range found.notes {
 		x.setNote(n.note, n.value)
 	}
-	s := newSender(r, x, req.rules, nil)
-	defer s.close()
-	s.left = found.left
-	if changes, err = s.confirm(ctx, changes); err != nil {
+	out := newSender(r, x, req.rules, nil)
+	defer out.close()
+	out.left = found.left
+	changes, err := out.confirm(ctx, found.changes)
+	if err != nil {
 		return err
 	}
 	if req.rules.removeLast {
@@ -181,18 +190,19 @@ func serveSend(ctx context.Context, cn *conn, req request, r *root, x *index) er
 	}
 	// A path that was created, fetched and removed between two scans is not in
 	// the plan.
-	var gone []change
+	all := x.spool.newList()
 	for _, c := range fetched {
-		if now, err := s.walker.lstat(c.dir, c.name); err == nil && now.kind == kindNone {
-			gone = append(gone, c)
+		if now, err := out.walker.lstat(c.dir, c.name); err == nil && now.kind == kindNone {
+			all.add(c)
 		}
 	}
-	if err := s.send(cn.w, req.serial, slices.Insert(changes, 0, gone...), req.cursor.partial); err != nil || len(x.sent) == 0 {
+	all.addList(changes)
+	if err := out.send(cn.w, req.serial, all, req.cursor.partial); err != nil || x.sent == 0 {
 		return err
 	}
 	cur, err := cn.readCursor()
 	if err == nil {
-		x.commitSent(cur)
+		x.commitSent(cur, nil)
 	}
 	return err
 }
@@ -200,7 +210,7 @@ func serveSend(ctx context.Context, cn *conn, req request, r *root, x *index) er
 // readRechecks reads the paths that the client fetched. It marks those in the
 // baseline as stale, so that they are sent again, and returns deletions for the
 // others.
-func readRechecks(cn *conn, x *index) (unknown []change, err error) {
+func readRechecks(cn *conn, x *index, w *watch) (unknown []change, err error) {
 	err = cn.readList(func(m *message) error {
 		path := m.string()
 		if !validPath(path) {
@@ -209,6 +219,7 @@ func readRechecks(cn *conn, x *index) (unknown []change, err error) {
 		if err := m.expect(msgRecheck); err != nil {
 			return err
 		}
+		w.mark(path, false)
 		dir, name := split(path)
 		if c := (change{dir, x.get(dir, name)}); c.kind == kindNone {
 			unknown = append(unknown, c)

@@ -2,6 +2,7 @@ package mirror
 
 import (
 	"path"
+	"slices"
 	"strings"
 	"testing"
 )
@@ -21,7 +22,7 @@ func TestLargestDirsAreThoseThatAUserWouldExclude(t *testing.T) {
 			changes = append(changes, change{dir: strings.TrimSuffix(dir, "/"), entry: entry{name: name, kind: kindFile}})
 		}
 		var got []string
-		for _, dir := range totals(changes, 1).LargestDirs {
+		for _, dir := range totals(slices.Values(changes), 1).LargestDirs {
 			got = append(got, dir.Path)
 		}
 		equal(t, strings.Join(got, " "), want)

@@ -40,6 +40,15 @@ type Tree struct {
 	// Skip lists what Push does not send, in gitignore syntax.
 	Skip []string
 
+	// Exclusive promises that only this package writes to Local, so Push need not scan
+	// a large tree. Give it to Pull as well.
+	Exclusive bool
+	// Watch lets the server find the changes in a large tree through file notifications.
+	// Pull then misses two kinds of write: one through a mapping that another container
+	// holds, until it is unmapped, and one through a hard link that has been made since
+	// the last Pull and is not in the scanned part of the tree, unless Include has the file.
+	Watch bool
+
 	// Exclude lists what Pull does not copy back, in gitignore syntax. The
 	// local copy of an excluded path is unchanged, although without KeepLocal
 	// it is deleted if the pod removes a parent directory, or replaces the path

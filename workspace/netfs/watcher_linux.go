@@ -1,22 +1,18 @@
 package netfs
 
 import (
-	"bytes"
 	"context"
-	"encoding/binary"
 	"errors"
 	"maps"
-	"os"
 	"path"
 	"path/filepath"
 	"slices"
 	"sync"
 
 	"golang.org/x/sys/unix"
-)
 
-const watchMask = unix.IN_CREATE | unix.IN_DELETE | unix.IN_MOVED_FROM | unix.IN_MOVED_TO | unix.IN_CLOSE_WRITE | unix.IN_ATTRIB |
-	unix.IN_ONLYDIR | unix.IN_DONT_FOLLOW | unix.IN_EXCL_UNLINK
+	"github.com/podhook/podhook/workspace/inotify"
+)
 
 // Watcher uses inotify to record what this client changes in one directory tree.
 //
@@ -26,8 +22,7 @@ const watchMask = unix.IN_CREATE | unix.IN_DELETE | unix.IN_MOVED_FROM | unix.IN
 type Watcher struct {
 	root, dir string
 	skip      func(dir string) bool
-	fd        int
-	inotify   *os.File // owns fd; nil if inotify is not available
+	inotify   *inotify.Instance // nil if inotify is not available
 
 	mu   sync.Mutex
 	dirs map[int]string // the path of each watch descriptor
@@ -49,18 +44,10 @@ func NewWatcher(ctx context.Context, root, dir string, skip func(dir string) boo
 	if isSMB(root) {
 		w.seen = map[string]bool{}
 	}
-	fd, err := unix.InotifyInit1(unix.IN_CLOEXEC | unix.IN_NONBLOCK)
-	if err != nil {
+	var err error
+	if w.inotify, err = inotify.Open(inotify.Entries|inotify.OnlyDirs, w.record); err != nil {
 		w.outOfWatches = true
 		return w
-	}
-	w.fd, w.inotify = fd, os.NewFile(uintptr(fd), "inotify")
-	if conn, err := w.inotify.SyscallConn(); err == nil {
-		// The kernel's queue is short, so it is emptied whenever it is readable.
-		go conn.Read(func(uintptr) bool { //nolint:errcheck // it returns when the file is closed
-			w.readEvents()
-			return false
-		})
 	}
 	w.watch(ctx, []string{dir}, false)
 	return w
@@ -112,7 +99,7 @@ func (w *Watcher) remember(paths []string) {
 // since the last call. If complete is false, any path may have changed.
 func (w *Watcher) Changes(ctx context.Context) (paths []string, complete bool) {
 	if w.inotify != nil {
-		w.readEvents()
+		w.inotify.Drain()
 	}
 	w.mu.Lock()
 	changed, overflowed, outOfWatches := w.changed, w.overflowed, w.outOfWatches
@@ -159,7 +146,7 @@ func (w *Watcher) watch(ctx context.Context, dirs []string, rescan bool) (added 
 		if w.inotify == nil || w.skip(dir) {
 			return false
 		}
-		wd, err := unix.InotifyAddWatch(w.fd, filepath.Join(w.root, dir), watchMask)
+		wd, err := w.inotify.Add(filepath.Join(w.root, dir))
 		w.mu.Lock()
 		defer w.mu.Unlock()
 		if errors.Is(err, unix.ENOSPC) || errors.Is(err, unix.ENOMEM) {
@@ -181,33 +168,16 @@ func (w *Watcher) watch(ctx context.Context, dirs []string, rescan bool) (added 
 	return added
 }
 
-// readEvents records the events that the kernel has queued.
-func (w *Watcher) readEvents() {
+func (w *Watcher) record(e inotify.Event) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	buf := make([]byte, 16<<10)
-	for {
-		n, _ := unix.Read(w.fd, buf)
-		if n <= 0 {
-			return
-		}
-		// Each is a unix.InotifyEvent, followed by a name that is padded with NUL bytes.
-		for events := buf[:n]; len(events) > 0; {
-			wd, mask := int(int32(binary.NativeEndian.Uint32(events))), binary.NativeEndian.Uint32(events[4:])
-			end := unix.SizeofInotifyEvent + binary.NativeEndian.Uint32(events[12:])
-			w.record(wd, mask, string(bytes.TrimRight(events[unix.SizeofInotifyEvent:end], "\x00")))
-			events = events[end:]
-		}
-	}
-}
-
-func (w *Watcher) record(wd int, mask uint32, name string) {
+	wd, name := e.Watch, e.Name
 	switch {
-	case mask&unix.IN_IGNORED != 0: // the directory was deleted, which its parent records
+	case e.Removed: // the directory was deleted, which its parent records
 		w.count -= len(w.changed[wd])
 		delete(w.changed, wd)
 		delete(w.dirs, wd)
-	case mask&unix.IN_Q_OVERFLOW != 0, w.count >= MaxChanges:
+	case e.Overflow, w.count >= MaxChanges:
 		w.overflowed = true
 	case name != "":
 		if w.changed[wd] == nil {
@@ -216,6 +186,6 @@ func (w *Watcher) record(wd int, mask uint32, name string) {
 		if _, seen := w.changed[wd][name]; !seen {
 			w.count++
 		}
-		w.changed[wd][name] = mask&unix.IN_ISDIR != 0
+		w.changed[wd][name] = e.IsDir
 	}
 }

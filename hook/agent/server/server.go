@@ -54,7 +54,7 @@ type Server struct {
 
 // New returns a Server that keeps its files in dir.
 func New(dir string) *Server {
-	return &Server{
+	s := &Server{
 		Meter:         new(cgroup.Meter),
 		dir:           dir,
 		identity:      wire.Agent{Instance: rand.Text(), Process: rand.Text()},
@@ -63,6 +63,8 @@ func New(dir string) *Server {
 		detachTimeout: defaultDetachTimeout,
 		steps:         map[string]*step{},
 	}
+	s.mirror.MemoryLimit = func() int64 { return s.Meter.Usage().MemoryLimit }
+	return s
 }
 
 // SetPodUID sets the UID that the agent reports. It must be called before Serve.

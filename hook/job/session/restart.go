@@ -6,6 +6,8 @@ import (
 	"strconv"
 
 	"github.com/podhook/podhook/hook/diagnose"
+	"github.com/podhook/podhook/hook/job/fault"
+	"github.com/podhook/podhook/workspace"
 )
 
 // The kubelet restarts a job's container when it fails, as it does after an OOM
@@ -23,6 +25,21 @@ func (s *Session) loggedRestarts() int {
 // restarts is how often the container had restarted when its agent last answered.
 func (s *Session) restarts() int { return max(s.loggedRestarts(), s.Agent.Restarts()) }
 
+func (s *Session) betweenSteps(f diagnose.Finding) diagnose.Finding {
+	if plan := s.State.Plan; plan.Kind != workspace.Copy || plan.Checkout != nil {
+		return f
+	}
+	return f.BetweenSteps()
+}
+
+// TransferError corrects the diagnosis of an error from a transfer before or after a step.
+func (s *Session) TransferError(err error) error {
+	if finding, _ := fault.Finding(err); finding.Code == diagnose.OutOfMemory {
+		return fault.Diagnosed(s.betweenSteps(finding))
+	}
+	return err
+}
+
 // WarnOfRestart warns once of each restart. withCause is for a restart that no step's
 // error explains.
 func (s *Session) WarnOfRestart(ctx context.Context, withCause bool) {
@@ -35,7 +52,7 @@ func (s *Session) WarnOfRestart(ctx context.Context, withCause bool) {
 	if withCause {
 		if pod, _ := s.LookUpPod(ctx); pod != nil {
 			if loss := diagnose.Lost(pod, s.container); loss.Final {
-				cause = " The cause: " + loss.Sentence()
+				cause = " The cause: " + s.betweenSteps(loss.Finding).Sentence()
 			}
 		}
 	}
