@@ -29,6 +29,7 @@ func (c *Client) Run(ctx context.Context, id string, command wire.Command, stdou
 		}
 		defer stream.Close()
 		defer context.AfterFunc(ctx, func() { stream.Close() })()
+		defer context.AfterFunc(session.replaced, func() { stream.Close() })()
 		before := f.request.Offset
 		err = f.follow(stream)
 		return f.request.Offset > before, err

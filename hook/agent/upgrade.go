@@ -19,7 +19,7 @@ func (c *Client) Listen(ctx context.Context, request wire.Listen) (reply wire.Li
 }
 
 // Upgrade replaces the connection with a better one to the same agent, and owns conn.
-// Transfers resume on the new one at once, and other requests finish on the old one.
+// Transfers and steps resume on the new one at once, and other requests finish on the old one.
 func (c *Client) Upgrade(ctx context.Context, conn io.ReadWriteCloser) error {
 	select {
 	case c.lock <- struct{}{}:

@@ -12,7 +12,7 @@ import (
 	"github.com/podhook/podhook/hook/agent/wire"
 )
 
-func TestUpgradeInterruptsTransfersButNotSteps(t *testing.T) {
+func TestUpgradeMovesTransfersAndSteps(t *testing.T) {
 	link, _ := serve(t)
 	client, ctx := link.client(t, ""), t.Context()
 	check := func(err error) {
@@ -44,7 +44,7 @@ func TestUpgradeInterruptsTransfersButNotSteps(t *testing.T) {
 		conn, err := direct.Endpoint{Identity: id, Listener: listener}.Dial(ctx)
 		check(err)
 		check(client.Upgrade(ctx, conn))
-		link.socket = "@closed"
+		link.socket = "@closed" // so that a reconnect would fail
 		check(os.WriteFile(gate, nil, 0o600))
 	}}
 	exit, err := client.Run(ctx, "during", shell("echo a; until [ -e "+gate+" ]; do sleep 0.01; done; echo b; exit 3"), out, io.Discard)

@@ -38,7 +38,7 @@ func planDirect(setting config.Transport, running *corev1.Pod, services []pod.Se
 		slog.Debug("using exec", "reason", reason)
 		return nil
 	}
-	return &state.Direct{IPs: session.PodIPs(running), AvoidPorts: declaredPorts(&running.Spec, services)}
+	return &state.Direct{IPs: session.PodIPs(running), AvoidPorts: declaredPorts(&running.Spec, services), HostNetwork: running.Spec.HostNetwork}
 }
 
 // declaredPorts returns the pod's ports that an agent could otherwise take.

@@ -52,7 +52,7 @@ func (r *directRunner) using(t *testing.T, transport string, mode directpath.Mod
 	return job
 }
 
-// wantTransport runs a step whose debug log must name the transport of its last connection.
+// wantTransport runs a step whose debug log must show a connection over the transport.
 func wantTransport(t *testing.T, j *testJob, want string) {
 	t.Helper()
 	log := pass(t, j.Step(guard(t), runner.Step{Run: "true", Env: map[string]string{"PODHOOK_DEBUG": "1"}})).Output()
@@ -168,7 +168,6 @@ func TestUnreachablePodUsesExec(t *testing.T) {
 			j := r.startJob(t, r.using(t, "auto", mode, debianJob()))
 			runOnce(t, j)
 			r.set(t, directpath.Request{})
-			r.set(t, directpath.Request{})
 			wantTransport(t, j, "exec")
 			j.finish(t)
 			equal(t, "later attempts", r.set(t, directpath.Request{}).Connections, 0)
@@ -206,6 +205,11 @@ func TestDirectRequired(t *testing.T) {
 		hook := r.configured(t, runner.Job{}, "timeouts: {reconnect: 1s}").Hook
 		wantHookError(t, outcome(t, j.Step(guard(t), runner.Step{Run: "true", Hook: hook})), "agent.transport", directPorts)
 		r.set(t, directpath.Request{})
+	})
+	t.Run("podhook run, in a pod", func(t *testing.T) {
+		log := r.shell(t, fmt.Sprintf("cd $(mktemp -d); echo hello > in; PODHOOK_DEBUG=1 %s=direct %s/podhook run --agent-image %s --image %s -- cp in out 2>&1; cat out",
+			transportVariable, harness.HookDir, suite.PodhookImage, suite.debian))
+		wantInOrder(t, log, "transport=direct", "starting the command", "hello")
 	})
 	t.Run("a service keeps its ports, and is forwarded without the API server", func(t *testing.T) {
 		// The service leaves one port of the range.

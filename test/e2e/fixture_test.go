@@ -101,6 +101,12 @@ func (r *testRunner) withTemplate(t *testing.T, template string) runner.HookOpti
 
 const transportVariable = "PODHOOK_AGENT_TRANSPORT"
 
+// over returns job with one transport selected.
+func over(transport string, job runner.Job) runner.Job {
+	job.Hook.Env = map[string]string{transportVariable: transport}
+	return job
+}
+
 // throughRelay returns hook options that lead through the relay, with no faults and no traffic so far.
 // They select the exec transport, so that all traffic does.
 func (r *testRunner) throughRelay(t *testing.T) runner.HookOptions {

@@ -64,12 +64,15 @@ func TestLossDuringAStep(t *testing.T) {
 		call := j.start(t, "for i in $(seq 100); do head -c 1M /dev/zero >> /dev/shm/ballast || true; done; sleep 3600")
 		wantLoss(t, j, call, "out-of-memory", "job", "container job", "48Mi")
 	})
-	t.Run("eviction", func(t *testing.T) {
-		j := start(t)
-		call := willing(t, j)
-		check(t, r.Pods.EvictV1(guard(t), &policyv1.Eviction{ObjectMeta: metav1.ObjectMeta{Name: jobPod, Namespace: r.Namespace}}))
-		wantLoss(t, j, call, "evicted", "infrastructure", "Eviction API")
-	})
+	for _, transport := range []string{"auto", "exec"} {
+		t.Run("eviction under "+transport, func(t *testing.T) {
+			jobs++
+			j := r.startJob(t, over(transport, debianJob()))
+			call := willing(t, j)
+			check(t, r.Pods.EvictV1(guard(t), &policyv1.Eviction{ObjectMeta: metav1.ObjectMeta{Name: jobPod, Namespace: r.Namespace}}))
+			wantLoss(t, j, call, "evicted", "infrastructure", "Eviction API")
+		})
+	}
 	t.Run("the workspace exceeds its size", func(t *testing.T) {
 		jobs++
 		// A sidecar that ignores SIGTERM delays the pod's status.

@@ -18,7 +18,7 @@ func TestStepDeletesPodhookFiles(t *testing.T) {
 	for _, storage := range []harness.Storage{harness.Shared, harness.Copy} {
 		t.Run(string(storage), func(t *testing.T) {
 			t.Parallel()
-			j := borrowRunner(t, storage).startJob(t, debianJob())
+			j := borrowRunner(t, storage).startJob(t, over("exec", debianJob())) // which needs the agent's socket
 			for _, path := range []string{"/__w/_podhook", "/__podhook/run/*"} {
 				// What is mounted read-only cannot be deleted, which is as good.
 				j.run(t, "touch deleted")
@@ -35,10 +35,10 @@ func TestStepDeletesPodhookFiles(t *testing.T) {
 
 func TestJobSurvivesAKilledContainer(t *testing.T) {
 	t.Parallel()
-	for _, storage := range []harness.Storage{harness.Shared, harness.Copy} {
+	for storage, transport := range map[harness.Storage]string{harness.Shared: "exec", harness.Copy: "auto"} {
 		t.Run(string(storage), func(t *testing.T) {
 			t.Parallel()
-			j := borrowRunner(t, storage).startJob(t, jobWithPostStep())
+			j := borrowRunner(t, storage).startJob(t, over(transport, jobWithPostStep()))
 			j.wantRecovery(t, func(t *testing.T, first string) runner.Result {
 				t.Helper()
 				call := j.start(t, first+"; echo ready; sleep 3600")

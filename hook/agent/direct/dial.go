@@ -26,6 +26,8 @@ type Endpoint struct {
 	Identity
 	// Listener's addresses must have passed InPod or InNetwork.
 	wire.Listener
+	// OnAccept, if set, is called when a TCP connection is open, before its handshake.
+	OnAccept func() `json:"-"`
 }
 
 // Dial returns the first connection, to any of the addresses, on which both sides have
@@ -42,7 +44,7 @@ func (e Endpoint) Dial(ctx context.Context) (*Conn, error) {
 	results := make(chan error)
 	for _, address := range e.Addresses {
 		go func() {
-			conn, err := dial(ctx, address, config)
+			conn, err := e.dial(ctx, address, config)
 			if err == nil && first.CompareAndSwap(nil, conn) {
 				cancel()
 			} else if err == nil {
@@ -60,7 +62,7 @@ func (e Endpoint) Dial(ctx context.Context) (*Conn, error) {
 	return nil, cmp.Or(err, errors.New("the agent listens on none of its pod's addresses"))
 }
 
-func dial(ctx context.Context, address netip.AddrPort, config *tls.Config) (*Conn, error) {
+func (e Endpoint) dial(ctx context.Context, address netip.AddrPort, config *tls.Config) (*Conn, error) {
 	dialer := net.Dialer{
 		KeepAliveConfig: net.KeepAliveConfig{Enable: true, Idle: time.Second, Interval: time.Second, Count: int(silenceTimeout/time.Second) - 1},
 		Control:         limitRetransmission,
@@ -68,6 +70,9 @@ func dial(ctx context.Context, address netip.AddrPort, config *tls.Config) (*Con
 	tcp, err := dialer.DialContext(ctx, "tcp", address.String())
 	if err != nil {
 		return nil, err
+	}
+	if e.OnAccept != nil {
+		e.OnAccept()
 	}
 	disarm := context.AfterFunc(ctx, func() { tcp.Close() })
 	secured := tls.Client(tcp, config)

@@ -37,7 +37,7 @@ func listen(t *testing.T, ips string, avoid ...int) (*Listener, Endpoint) {
 	})
 	check(t, err)
 	t.Cleanup(l.Close)
-	return l, Endpoint{id, l.Listener}
+	return l, Endpoint{Identity: id, Listener: l.Listener}
 }
 
 func wantGreeting(t *testing.T, e Endpoint) {
@@ -55,11 +55,11 @@ func TestOnlyTheTwoKeysConnect(t *testing.T) {
 	_, other := listen(t, "127.0.0.1")
 	wantGreeting(t, e)
 	for name, wrong := range map[string]Endpoint{
-		"another job's runner":          {other.Identity, e.Listener},
-		"the certificate without a key": {Identity{other.Key, e.Certificate}, e.Listener},
-		"another pod at the address":    {e.Identity, wire.Listener{Server: e.Server, Addresses: other.Addresses}},
-		"another key at the address":    {e.Identity, wire.Listener{Server: other.Server, Addresses: e.Addresses}},
-		"no address":                    {e.Identity, wire.Listener{Server: e.Server}},
+		"another job's runner":          {Identity: other.Identity, Listener: e.Listener},
+		"the certificate without a key": {Identity: Identity{other.Key, e.Certificate}, Listener: e.Listener},
+		"another pod at the address":    {Identity: e.Identity, Listener: wire.Listener{Server: e.Server, Addresses: other.Addresses}},
+		"another key at the address":    {Identity: e.Identity, Listener: wire.Listener{Server: other.Server, Addresses: e.Addresses}},
+		"no address":                    {Identity: e.Identity, Listener: wire.Listener{Server: e.Server}},
 	} {
 		if _, err := wrong.Dial(t.Context()); err == nil {
 			t.Errorf("%s: connected", name)
@@ -82,7 +82,7 @@ func TestOnlyTheTwoKeysConnect(t *testing.T) {
 		check(t, err)
 		config.ServerName = serverName(e.Fingerprint())
 		change(config)
-		if _, err := dial(t.Context(), e.Addresses[0], config); err == nil {
+		if _, err := e.dial(t.Context(), e.Addresses[0], config); err == nil {
 			t.Errorf("%s: connected", name)
 		}
 	}

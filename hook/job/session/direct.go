@@ -7,6 +7,7 @@ import (
 	"io"
 	"log/slog"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/podhook/podhook/hook/agent"
@@ -22,6 +23,9 @@ const (
 	// probeTimeout is how long the direct path is tried while an exec is open. A NetworkPolicy
 	// may take some time to admit a new pod.
 	probeTimeout = 10 * time.Second
+	// handshakeGrace is how long the end of a start waits for a TLS handshake with a pod that
+	// has accepted the connection. Without its result, the first step would open an exec.
+	handshakeGrace = 50 * time.Millisecond
 	// maxResets is how many direct connections one call may lose before it prefers exec.
 	maxResets = 3
 )
@@ -35,6 +39,8 @@ func DirectAdvice() string {
 type directPath struct {
 	// background is the work that goes on while an exec is in use.
 	background sync.WaitGroup
+	// first is the dialing that UseDirect has left in the background.
+	first *dialing
 
 	mu       sync.Mutex
 	endpoint endpoint // read from the job's state on first use
@@ -61,8 +67,8 @@ func (s *Session) UseDirect(ctx context.Context) error {
 			slog.Debug("using exec", "container", s.container, "reason", err)
 			return nil
 		}
-		d := t.startDialing(0)
-		t.direct.background.Go(func() { t.probe(d) })
+		t.direct.first = t.startDialing(0)
+		t.direct.background.Go(func() { t.probe(t.direct.first) })
 		return nil
 	}
 	if err == nil {
@@ -156,7 +162,6 @@ func (t *transport) fallBack(e endpoint, d *dialing) {
 // renew exchanges keys with a restarted agent.
 func (t *transport) renew(ctx context.Context, client *agent.Client) error {
 	e, err := t.session.currentEndpoint(ctx, client, t.endpoint().Identity)
-	slog.Debug("exchanging keys with the restarted agent", "container", t.session.container, "error", err)
 	if err != nil {
 		return err
 	}
@@ -221,7 +226,7 @@ func (t *transport) upgrade(d *dialing) error {
 
 // probe is upgrade for a session that can do without.
 func (t *transport) probe(d *dialing) {
-	if err := t.upgrade(d); err != nil {
+	if err := t.upgrade(d); err != nil && d.conn == nil {
 		slog.Debug("using exec", "container", t.session.container, "reason", err)
 	}
 }
@@ -230,6 +235,8 @@ func (t *transport) probe(d *dialing) {
 type dialing struct {
 	ctx  context.Context
 	stop context.CancelFunc
+	// accepted is set once a TCP connection has been open.
+	accepted atomic.Bool
 	// failed is closed after the first failure.
 	failed chan struct{}
 	// done is closed once conn or err is set, and connected ends once conn is.
@@ -248,9 +255,10 @@ func (t *transport) dial(ctx context.Context, delay time.Duration) *dialing {
 	d := &dialing{failed: make(chan struct{}), done: make(chan struct{}), connected: connected}
 	d.ctx, d.stop = context.WithCancel(ctx)
 	e, fail := t.endpoint(), sync.OnceFunc(func() { close(d.failed) })
+	e.OnAccept = func() { d.accepted.Store(true) }
 	t.direct.background.Go(func() {
 		defer close(d.done)
-		d.err = fmt.Errorf("no answer from %v so far", e.Addresses)
+		d.err = fmt.Errorf("no answer from %v", e.Addresses)
 		for schedule := kube.NewBackOff(0); kube.Sleep(d.ctx, delay); delay = min(schedule.NextBackOff(), headStart) {
 			conn, err := e.Dial(d.ctx)
 			if err == nil {
@@ -288,6 +296,13 @@ func (t *transport) newBackground() (ctx context.Context) {
 
 // endBackground returns when nothing more is written to the job's state.
 func (t *transport) endBackground() {
+	if d := t.direct.first; d != nil && d.accepted.Load() {
+		select {
+		case <-d.done:
+		case <-d.failed:
+		case <-time.After(handshakeGrace):
+		}
+	}
 	t.newBackground()
 	t.direct.background.Wait()
 }

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"log/slog"
 	"net/netip"
 	"os"
 	"time"
@@ -72,13 +73,10 @@ func (s *Session) firstEndpoint(ctx context.Context) (endpoint, error) {
 	if err != nil {
 		return endpoint{}, err
 	}
-	ips := s.State.Direct.IPs
-	if len(ips) > 0 {
-		return s.exchangeKeys(ctx, s.Agent, id, ips)
-	}
-	e, err := s.exchangeKeys(ctx, s.Agent, id, nil)
-	if err != nil || len(e.Addresses) > 0 {
-		return e, err
+	if settings := s.State.Direct; len(settings.IPs) > 0 || !settings.HostNetwork {
+		if e, err := s.exchangeKeys(ctx, s.Agent, id, settings.IPs); err != nil || len(e.Addresses) > 0 {
+			return e, err
+		}
 	}
 	return s.currentEndpoint(ctx, s.Agent, id)
 }
@@ -103,6 +101,7 @@ func (s *Session) exchangeKeys(ctx context.Context, client *agent.Client, id dir
 	} else {
 		listener.Addresses = direct.InNetwork(listener.Addresses, direct.InterfaceIPs())
 	}
+	slog.Debug("key exchange", "container", s.container, "podIPs", ips, "addresses", listener.Addresses, "error", err)
 	return endpoint{direct.Endpoint{Identity: id, Listener: listener}, client.Restarts(), untested}, err
 }
 

@@ -89,6 +89,8 @@ type Direct struct {
 	// IPs are those in the pod's status at its start, if it had any by then.
 	IPs        []netip.Addr `json:"ips,omitempty"`
 	AvoidPorts []int        `json:"avoidPorts,omitempty"`
+	// HostNetwork keeps the agent from choosing its IPs, which would be all of its node's.
+	HostNetwork bool `json:"hostNetwork,omitempty"`
 }
 
 // Service is a service of a started job.
