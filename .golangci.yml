@@ -55,6 +55,7 @@ linters:
           allow:
             - github.com/podhook/podhook/hook/job
             - github.com/podhook/podhook/hook/pod
+            - github.com/podhook/podhook/hook/pool
             - github.com/podhook/podhook/hook/kube
             - github.com/podhook/podhook/hook/diagnose
             - github.com/podhook/podhook/hook/config
@@ -63,6 +64,17 @@ linters:
             - github.com/podhook/podhook/hook/trust
             - github.com/podhook/podhook/hook/version
             - github.com/podhook/podhook/workspace
+          deny: [{pkg: github.com/podhook/podhook/, desc: see the import order in docs/architecture.md}]
+        # Pools know PVCs and the pods that mount them, but no job.
+        pool:
+          list-mode: lax
+          files: ["**/hook/pool/*.go", "!$test"]
+          allow:
+            - github.com/podhook/podhook/hook/kube$
+            - github.com/podhook/podhook/hook/config$
+            - github.com/podhook/podhook/hook/pod/meta
+            - github.com/podhook/podhook/hook/pod/placement
+            - github.com/podhook/podhook/hook/agent/wire
           deny: [{pkg: github.com/podhook/podhook/, desc: see the import order in docs/architecture.md}]
         # Building a pod reaches no cluster.
         pod:

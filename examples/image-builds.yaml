@@ -10,11 +10,14 @@
 # - The job's image needs the client. A pipeline must drop its own DOCKER_HOST and DOCKER_TLS_* variables.
 # - Builds run in the engine's container, so give it requests and limits. Its flags, such as --mtu, go
 #   in args, which replace a service's command.
-# - The engine starts empty in every job. Use a registry as the build cache.
+# - The engine starts empty in every job. To keep its layers on a volume pool (docs/operating/pools.md),
+#   uncomment the lines marked with a colon.
 # - A container action does not see the job's images: with a sidecar, its pod has its own engine.
 # - A job without a container cannot reach the socket.
 # - In a non-root job, pass --user "$(id -u)" to docker run, or its files cannot be cleaned up.
 version: 1
+#: pools:
+#:   layers: {storageClass: gp3, size: 100Gi}
 
 profiles:
   # A Docker daemon as a sidecar of every job that uses this profile.
@@ -24,6 +27,7 @@ profiles:
       # Add these to keep out pull requests and unreviewed branches:
       # refs: [main, refs/tags/v*]
       # protected: true
+    #: volumes: {docker-layers: {volume: engine-data, pool: layers}}
     pod:
       template:
         spec:
@@ -60,6 +64,7 @@ profiles:
   # The same daemon, for jobs that list docker:dind or docker:VERSION-dind under services.
   docker-service:
     allowedFor: *trusted
+    #: volumes: {docker-layers: {volume: engine-data, pool: layers}}
     allow:
       privilegedImages: ["docker:*dind"]
     pod:
@@ -75,6 +80,7 @@ profiles:
   # BuildKit, for buildctl or docker buildx's remote driver.
   buildkit:
     allowedFor: *trusted
+    #: volumes: {buildkit-layers: {volume: engine-data, pool: layers}}
     pod:
       template:
         spec:

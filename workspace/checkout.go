@@ -36,6 +36,8 @@ type Checkout struct {
 	Archive string `json:"archive"`
 	// Store keeps those files under Copy.
 	Store Store `json:"store"`
+	// PooledCache is set by Plan.WithPooledCache.
+	PooledCache bool `json:"pooledCache,omitempty"`
 	// MaxPVCBytes limits the cache of each Scope on a PVC, unless it is zero.
 	MaxPVCBytes int64 `json:"maxPVCBytes,omitempty"`
 	// Index numbers the checkouts of one Scope on a PVC. Each job has one to itself.
@@ -73,17 +75,18 @@ func (p Plan) checkoutLock(sameNode bool) *CheckoutLock {
 	c := p.Checkout
 	return &CheckoutLock{
 		PVC: p.PVC.Name, Path: path.Join(c.Scope, "builds", strconv.Itoa(c.Index)),
-		Pod: CheckoutPodName(p.PVC.Name, c.Scope, c.Index), Group: checkoutGroup(p.PVC.Name, c.Scope),
+		Pod: CheckoutPodName(p.PVC.Name, c.Scope, c.Index), Group: CheckoutGroup(p.PVC.Name, c.Scope),
 		OneNode: sameNode && p.PVC.Node == "",
 	}
 }
 
-// CheckoutPodName is the name of the pod that locks a checkout.
+// CheckoutPodName is the name of the pod that locks a checkout, or a scope's files on a pooled PVC.
 func CheckoutPodName(pvc, scope string, index int) string {
-	return checkoutGroup(pvc, scope) + "-" + strconv.Itoa(index)
+	return CheckoutGroup(pvc, scope) + "-" + strconv.Itoa(index)
 }
 
-func checkoutGroup(pvc, scope string) string {
+// CheckoutGroup is the prefix of the CheckoutPodNames of one scope.
+func CheckoutGroup(pvc, scope string) string {
 	return fmt.Sprintf("podhook-slot-%.10x", sha256.Sum256([]byte(pvc+"/"+scope)))
 }
 

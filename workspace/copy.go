@@ -35,11 +35,13 @@ func (copyStrategy) layout(p Plan) Layout {
 			Resources:        corev1.VolumeResourceRequirements{Requests: corev1.ResourceList{corev1.ResourceStorage: *volume.Size}},
 		}},
 	}}
-	return Layout{Volumes: []corev1.Volume{{Name: workVolume, VolumeSource: source}}, FSGroup: new(int64(ownPVCGroup))}
+	return Layout{Volumes: []corev1.Volume{{Name: workVolume, VolumeSource: source}}, FSGroup: new(int64(OwnPVCGroup))}
 }
 
 func (copyStrategy) open(c *copier, action ActionContext) Workspace {
 	switch checkout, job := c.plan.Checkout, action.Job; {
+	case checkout != nil && checkout.PooledCache:
+		return pvcCache{log: c.log, job: *checkout}
 	case checkout != nil && checkout.Store.MaxBytes == 0:
 		return noTransfers{}
 	case checkout != nil:

@@ -22,9 +22,9 @@ const (
 	stageDir = "_podhook"
 	// runtimesWriteDir is where the agent writes runtimes, which steps see read-only.
 	runtimesWriteDir = "/__podhook/externals"
-	// ownPVCGroup is the fsGroup for a job's own PVC. A new file system belongs to root,
+	// OwnPVCGroup is the fsGroup for a job's own PVC. A new file system belongs to root,
 	// and only an fsGroup makes it writable for any uid.
-	ownPVCGroup = 1001
+	OwnPVCGroup = 1001
 )
 
 // Layout is what a plan requires of the job pod.

@@ -78,6 +78,8 @@ type CopyVolume struct {
 	PVC          bool               `json:"claim,omitempty"`
 	StorageClass *string            `json:"storageClass,omitempty"`
 	Size         *resource.Quantity `json:"size,omitempty"`
+	// Pooled is set if a directory on a pooled PVC may replace the emptyDir.
+	Pooled bool `json:"pooled,omitempty"`
 }
 
 // Inspect completes a plan with what the runner's own disk shows.

@@ -12,6 +12,7 @@
 //	podhook-agent user USER[:GROUP]      print the IDs for these names (an exec in the container that names them)
 //	podhook-agent keep                   supervise one step's processes (started by the server)
 //	podhook-agent probe TEST PATH        test a volume (a step of podhook doctor)
+//	podhook-agent pool VERB JSON         prepare, clean, chown or measure pooled PVCs (the containers that mount them whole)
 //	podhook-agent slots ARG...           list or remove the reusable checkouts on a PVC (a step of podhook gc)
 package main
 
@@ -32,6 +33,7 @@ import (
 	"github.com/podhook/podhook/hook/agent/server"
 	"github.com/podhook/podhook/hook/agent/slots"
 	"github.com/podhook/podhook/hook/agent/terminal"
+	"github.com/podhook/podhook/hook/agent/wire"
 	"github.com/podhook/podhook/hook/version"
 )
 
@@ -75,6 +77,8 @@ func run(args []string) error {
 		return probe.Run(args[1], args[2], os.Stdout)
 	case len(args) > 1 && args[0] == slots.Command:
 		return slots.Run(args[1:], os.Stdout)
+	case len(args) == 3 && args[0] == wire.PoolCommand:
+		return server.MaintainPool(args[1], args[2], os.Stdout)
 	case len(args) == 2 && args[0] == "relay":
 		return relay(args[1])
 	case len(args) == 0 && os.Getenv(terminal.Variable) != "":

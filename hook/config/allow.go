@@ -74,10 +74,13 @@ func parseIDRange(text string) (IDRange, error) {
 // volume name, or an absolute path that also covers the paths below it.
 type Mappings map[string]Mapping
 
-// Mapping is a directory on a volume that a pod template declares.
+// Mapping is a directory on a volume that a pod template declares, or that comes from a pool.
 type Mapping struct {
-	// Volume is the name of a volume in the pod template. It is required.
+	// Volume is the name of a volume in the pod template. It is required without `pool`.
 	Volume string `yaml:"volume" rule:"label"`
+	// Pool keeps the volume's content between jobs, on a PVC of this pool. With `volume`, it
+	// replaces that emptyDir in every container.
+	Pool string `yaml:"pool" rule:"pool"`
 	// SubPath is the directory on that volume to mount.
 	// Default: the whole volume.
 	SubPath string `yaml:"subPath" rule:"subPath"`
@@ -86,15 +89,19 @@ type Mapping struct {
 }
 
 // Find returns the mapping for a name, or the deepest one for an absolute path,
-// with its SubPath extended to that path.
+// with its SubPath extended to that path and its PodVolume as Volume.
 func (m Mappings) Find(source string) (Mapping, bool) {
 	if !path.IsAbs(source) {
 		mapping, ok := m[source]
+		if ok {
+			mapping.Volume = mapping.PodVolume(source)
+		}
 		return mapping, ok
 	}
 	source = path.Clean(source)
 	for dir := source; ; dir = path.Dir(dir) {
 		if mapping, ok := m[dir]; ok {
+			mapping.Volume = mapping.PodVolume(dir)
 			mapping.SubPath = path.Join(mapping.SubPath, strings.TrimPrefix(source[len(dir):], "/"))
 			return mapping, true
 		}

@@ -67,8 +67,12 @@ func (d *decoder) actionImage(node *yaml.Node, key string) (image string) {
 
 func (d *decoder) mapping(node *yaml.Node, key string) (mapping Mapping) {
 	d.section(node, reflect.ValueOf(&mapping).Elem(), key)
-	if volume := yamldoc.Field(node, "volume"); node.Kind == yaml.MappingNode && (volume == nil || volume.Value == "") {
-		d.report.Addf(node.Line, key, "needs a volume: name one that the pod template declares")
+	unset := func(name string) bool {
+		field := yamldoc.Field(node, name)
+		return field == nil || field.Value == "" || yamldoc.IsNull(field)
+	}
+	if node.Kind == yaml.MappingNode && unset("volume") && unset("pool") {
+		d.report.Addf(node.Line, key, "needs a volume: name one that the pod template declares, or a pool")
 	}
 	return mapping
 }

@@ -45,7 +45,10 @@ type Config struct {
 	// cluster.
 	RecordFile string `yaml:"recordFile" env:"PODHOOK_RECORD_FILE" rule:"path"`
 	// Agent configures the containers that run podhook's own image, and the connection to them.
-	Agent   Agent `yaml:"agent"`
+	Agent Agent `yaml:"agent"`
+	// Pools maps a name to a set of PVCs that jobs lease and return. They need the RBAC
+	// permissions in `examples/pools/rbac.yaml`.
+	Pools   Pools `yaml:"pools"`
 	Profile `yaml:",inline"`
 	// Profiles maps a name to settings that a job selects with `PODHOOK_PROFILE`. A profile can
 	// set `workspace`, `pod`, `identity`, `timeouts`, `allowedFor`, `allow`, `volumes`, `actions` and `gitlab`.
@@ -77,7 +80,7 @@ type Profile struct {
 	// `images`, a key that is unset allows nothing.
 	Allow Allow `yaml:"allow"`
 	// Volumes maps a host path or a volume name, as a job writes it, to a volume of the pod
-	// template.
+	// template or to a pool.
 	Volumes Mappings `yaml:"volumes"`
 	// Actions configures container actions.
 	Actions Actions `yaml:"actions"`
@@ -93,9 +96,10 @@ type Workspace struct {
 	// Default: from the runner pod's spec.
 	Claim string `yaml:"claim" env:"ACTIONS_RUNNER_CLAIM_NAME" rule:"subdomain"`
 	// FallbackAfter is how long the PVC may delay a pod under `auto`, before a pod that uses
-	// `copy` replaces it.
+	// `copy` replaces it. It also limits the wait for a pool's PVC, under every strategy.
 	FallbackAfter time.Duration `yaml:"fallbackAfter" rule:"positive"`
 	Copy          Copy          `yaml:"copy"`
+	ToolCache     ToolCache     `yaml:"toolCache"`
 }
 
 // Copy tunes workspace.Copy.
@@ -122,6 +126,8 @@ type Volume struct {
 	Size resource.Quantity `yaml:"size" rule:"bytesOrZero"`
 	// StorageClass gives each job its own PVC of this StorageClass. It requires `size`.
 	StorageClass string `yaml:"storageClass" rule:"subdomain"`
+	// Pool gives each job an empty directory on a PVC of this pool, in place of `storageClass`.
+	Pool string `yaml:"pool" rule:"pool"`
 }
 
 // Agent describes the containers that run the agent's image.

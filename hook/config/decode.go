@@ -34,6 +34,8 @@ type decoder struct {
 	lines map[string]int
 	// profiles is the undecoded profiles section, for readProfiles.
 	profiles *yaml.Node
+	// poolNames has the value of each key that names a pool, for checkPoolNames.
+	poolNames map[string]string
 }
 
 func (d *decoder) section(node *yaml.Node, section reflect.Value, key string) {
@@ -91,6 +93,8 @@ func (d *decoder) field(node *yaml.Node, f field) {
 		*target = decodeList(d, node, f.key, ParsePullPolicy)
 	case *Mappings:
 		*target = decodeMap(d, node, f.key, *target, parseSource, d.mapping)
+	case *Pools:
+		*target = decodeMap(d, node, f.key, *target, parsePoolName, d.pool)
 	case *map[string]string:
 		*target = decodeMap(d, node, f.key, *target, parseAction, d.actionImage)
 	case *Identity:
@@ -128,6 +132,9 @@ func (d *decoder) text(node *yaml.Node, f field) {
 	if f.tag.Get("rule") == "path" && text != "" && !filepath.IsAbs(text) {
 		text = filepath.Join(filepath.Dir(d.report.File), text)
 	}
+	if f.tag.Get("rule") == "pool" && text != "" {
+		d.poolNames[f.key] = text
+	}
 	if err := f.setText(text); err != nil {
 		d.report.Addf(node.Line, f.key, "%v", err)
 	}
@@ -150,7 +157,7 @@ func (f field) setText(text string) error {
 		if !slices.Contains([]corev1.PullPolicy{corev1.PullAlways, corev1.PullIfNotPresent, corev1.PullNever}, corev1.PullPolicy(text)) {
 			err = fmt.Errorf("%.60q is not a pull policy: use Always, IfNotPresent or Never", text)
 		}
-	case rule == "label" && len(validation.IsDNS1123Label(text)) > 0:
+	case (rule == "label" || rule == "pool") && len(validation.IsDNS1123Label(text)) > 0:
 		err = fmt.Errorf("%.60q is not a valid name: use up to 63 lower-case letters, digits and inner hyphens", text)
 	case rule == "subdomain" && len(validation.IsDNS1123Subdomain(text)) > 0:
 		err = fmt.Errorf("%.60q is not a valid name: use up to 253 lower-case letters, digits, inner hyphens and dots", text)

@@ -69,7 +69,7 @@ func readFieldDocs(t *testing.T) fieldDocs {
 				continue
 			case f.isSection():
 				walk(declared.Type, f.key+".")
-			case declared.Type == reflect.TypeFor[Mappings]():
+			case declared.Type == reflect.TypeFor[Mappings](), declared.Type == reflect.TypeFor[Pools]():
 				walk(declared.Type.Elem(), f.key+".*.")
 			}
 			if doc, ok := parseFieldDoc(declared.Name, comments[section.Name()+"."+declared.Name]); ok {

@@ -18,9 +18,10 @@ type GitLab struct {
 	// Shell replaces `shell` in `config.toml`: `bash`, `sh` or `pwsh` on Linux, and `powershell`
 	// or `pwsh` on Windows. On Linux, `pwsh` also selects the helper image that has it.
 	// Default: the runner's; on Windows, `powershell`.
-	Shell  Shell  `yaml:"shell"`
-	Helper Helper `yaml:"helper"`
-	Cache  Cache  `yaml:"cache"`
+	Shell    Shell    `yaml:"shell"`
+	Helper   Helper   `yaml:"helper"`
+	Cache    Cache    `yaml:"cache"`
+	Checkout Checkout `yaml:"checkout"`
 	// WritableCheckout makes the checkout writable by every user, with modes 666 and 777, as
 	// GitLab's Kubernetes executor does. A service that runs as another user than the job needs
 	// it to write there.
@@ -69,6 +70,9 @@ type Cache struct {
 	// used archives are deleted first. Protected refs have a separate allowance of the same size.
 	// `0` means no limit.
 	PVCSize resource.Quantity `yaml:"pvcSize" rule:"bytesOrZero"`
+	// Pool keeps the caches of jobs under `copy` on a PVC of this pool, in place of `dir`.
+	// `pvcSize` limits them on each PVC.
+	Pool string `yaml:"pool" rule:"pool"`
 }
 
 // Overwrites limits a job's KUBERNETES_* variables. The limits for CPU and memory are

@@ -60,7 +60,7 @@ func TestSchemaAgreesOnEachKey(t *testing.T) {
 		inProfile := slices.ContainsFunc(fieldsOf(reflect.ValueOf(Profile{}), ""), func(p field) bool { return p.key == top })
 		for _, value := range values {
 			report := &yamldoc.Report{File: "podhook.yaml"}
-			(&decoder{report: report, lines: map[string]int{}}).field(yamldoc.Field(yamldoc.Parse(report, []byte("key: "+value)), "key"), f)
+			(&decoder{report: report, lines: map[string]int{}, poolNames: map[string]string{}}).field(yamldoc.Field(yamldoc.Parse(report, []byte("key: "+value)), "key"), f)
 			setting := strings.ReplaceAll(f.key, ".", ": {") + ": " + value + strings.Repeat("}", strings.Count(f.key, "."))
 			texts := []string{"version: 1\n" + setting}
 			if inProfile {

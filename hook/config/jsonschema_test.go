@@ -105,8 +105,12 @@ func (g generator) value(f field) *schema {
 		return list(&schema{Enum: []any{"always", "if-not-present", "never", corev1.PullAlways, corev1.PullIfNotPresent, corev1.PullNever}})
 	case Mappings:
 		mapping := g.section(reflect.ValueOf(&Mapping{}).Elem(), f.key+".*")
-		mapping.Required = []string{"volume"}
+		mapping.AnyOf = []*schema{{Required: []string{"volume"}}, {Required: []string{"pool"}}}
 		return mapOf(`^/|`+plainName().String(), orNull(mapping))
+	case Pools:
+		pool := g.section(reflect.ValueOf(new(defaultPool())).Elem(), f.key+".*")
+		pool.Required, pool.Properties["maxVolumes"].Maximum = []string{"size"}, new(float64(maxPoolVolumes))
+		return mapOf(`^`+labelPattern+`$`, pool)
 	case map[string]string:
 		return mapOf(`^\.$|/`, orNull(&schema{Types: []string{"string"}, Pattern: `^\S+$`}))
 	case Profiles:
@@ -170,7 +174,7 @@ func text(f field) *schema {
 	}
 	s := &schema{Types: []string{"string"}}
 	switch f.tag.Get("rule") {
-	case "label":
+	case "label", "pool":
 		s.Pattern, s.MaxLength = `^(`+labelPattern+`)?$`, new(63)
 	case "subdomain":
 		s.Pattern, s.MaxLength = `^(`+labelPattern+`(\.`+labelPattern+`)*)?$`, new(253)

@@ -33,6 +33,7 @@ func LoadWith(read func(path string) ([]byte, error), path string, getenv func(s
 	environment := &yamldoc.Report{File: "environment"}
 	c.readEnvironment(environment, getenv)
 	c.readProfiles(d)
+	d.checkPoolNames(c.Pools)
 	if problems := append(file.Problems(), environment.Problems()...); len(problems) > 0 {
 		return nil, fmt.Errorf("invalid configuration: %w", problems)
 	}
@@ -41,7 +42,7 @@ func LoadWith(read func(path string) ([]byte, error), path string, getenv func(s
 
 // readFile reads all but the profiles, which the decoder keeps for readProfiles.
 func (c *Config) readFile(report *yamldoc.Report, data []byte) *decoder {
-	d := &decoder{report: report, lines: map[string]int{}}
+	d := &decoder{report: report, lines: map[string]int{}, poolNames: map[string]string{}}
 	if root := yamldoc.Parse(report, data); root != nil && checkVersion(report, root) {
 		d.section(root, reflect.ValueOf(c).Elem(), "")
 		c.check(d, "")
@@ -72,6 +73,7 @@ func checkVersion(report *yamldoc.Report, root *yaml.Node) bool {
 
 // check validates the rules that span several keys, for the profile at the key parent.
 func (p *Profile) check(d *decoder, parent string) {
+	p.choosePoolOrClass(d, parent)
 	p.checkIdentity(d, parent)
 	p.checkShell(d, parent)
 	class := yamldoc.Join(parent, "workspace.copy.volume.storageClass")

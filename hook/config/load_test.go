@@ -77,7 +77,7 @@ func setEveryKey(c *Config) {
 	q := resource.MustParse
 	c.Namespace, c.StateDir = "ci", "/state"
 	c.Workspace = Workspace{workspace.Copy, "work.1", 2 * time.Minute,
-		Copy{[]string{"*.iso", "!dist/"}, 10, q("1Gi"), 1000, q("2048"), Volume{q("20Gi"), "fast"}}}
+		Copy{[]string{"*.iso", "!dist/"}, 10, q("1Gi"), 1000, q("2048"), Volume{q("20Gi"), "fast", ""}}, ToolCache{}}
 	c.Agent = Agent{"example.com/podhook:1", corev1.PullNever, "example.com/podhook:1-windows", corev1.ResourceRequirements{
 		Requests: corev1.ResourceList{"cpu": q("500m"), "memory": q("1Gi")},
 		Limits:   corev1.ResourceList{"cpu": q("2"), "memory": q("1Gi")},

@@ -30,6 +30,8 @@ func (g generator) reference() string {
 		switch _, isMappings := f.value.Interface().(Mappings); {
 		case isMappings:
 			fields = fieldsOf(reflect.ValueOf(&Mapping{}).Elem(), f.key+".*")
+		case f.value.Type() == reflect.TypeFor[Pools]():
+			fields = fieldsOf(reflect.ValueOf(new(defaultPool())).Elem(), f.key+".*")
 		case f.isSection():
 			fields = allFields(f.value, f.key)
 		default:

@@ -28,6 +28,7 @@ func TestProfileResetsEachKeyToZero(t *testing.T) {
 		"gitlab.image": text, "gitlab.shell": {"sh", `""`}, "gitlab.serviceWait": duration, "gitlab.pullPolicies": {"[never]", "[]"},
 		"gitlab.helper.image": text, "gitlab.helper.imagePullPolicy": {"Never", `""`}, "gitlab.helper.resources": {"{limits: {cpu: 1}}", "{}"},
 		"gitlab.cache.dir": {"/a", `""`}, "gitlab.cache.size": size, "gitlab.cache.pvcSize": size, "gitlab.writableCheckout": boolean,
+		"workspace.copy.volume.pool": text, "workspace.toolCache.pool": text, "gitlab.cache.pool": text, "gitlab.checkout.pool": text,
 		"gitlab.overwrites.nodeSelector": text, "gitlab.overwrites.tolerations": text, "gitlab.overwrites.serviceAccount": text,
 		"gitlab.overwrites.podLabels": text, "gitlab.overwrites.podAnnotations": text, "gitlab.overwrites.ephemeralStorage": size,
 	}
@@ -48,7 +49,7 @@ func TestProfileResetsEachKeyToZero(t *testing.T) {
 		setting := func(value string) string {
 			return strings.ReplaceAll(f.key, ".", ": {") + ": " + value + strings.Repeat("}", strings.Count(f.key, "."))
 		}
-		c, err := load(t, "version: 1\n"+setting(values[0])+"\nprofiles: {p: {"+setting(values[1])+"}}", nil)
+		c, err := load(t, "version: 1\npools: {a: {size: 1Gi}}\n"+setting(values[0])+"\nprofiles: {p: {"+setting(values[1])+"}}", nil)
 		if err != nil {
 			t.Errorf("%s: %v", f.key, err)
 			continue

@@ -13,7 +13,9 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
+	"github.com/podhook/podhook/hook/config"
 	"github.com/podhook/podhook/hook/job"
+	"github.com/podhook/podhook/hook/trust"
 )
 
 func (c *call) prepareJob(ctx context.Context) (_ int, err error) {
@@ -108,7 +110,10 @@ func (c *call) jobSpec(args prepareArgs) (jobSpec spec.Job, err error) {
 	} else if jobSpec, err = newJobSpec(*args.Container, c.Getenv); err != nil {
 		return jobSpec, err
 	}
-	jobSpec.Services = c.services(args)
+	jobSpec.Services, jobSpec.Scope = c.services(args), trust.GitHub(c.Getenv).Scope()
+	for _, ctr := range args.Services {
+		jobSpec.FreshVolumes += " " + ctr.environment()[config.FreshVariable]
+	}
 	return jobSpec, nil
 }
 
@@ -116,6 +121,7 @@ func (c *call) jobSpec(args prepareArgs) (jobSpec spec.Job, err error) {
 func newJobSpec(ctr container, getenv func(string) string) (jobSpec spec.Job, err error) {
 	jobSpec = baseSpec(getenv)
 	jobSpec.Container, jobSpec.Exclude = ctr.jobContainer(), lines(ctr.Environment[excludeVariable])
+	jobSpec.FreshVolumes = ctr.environment()[config.FreshVariable]
 	jobSpec.Dirs, err = jobDirs(ctr, getenv)
 	return jobSpec, err
 }

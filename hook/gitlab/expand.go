@@ -58,7 +58,7 @@ func newExpander(r response, vars variables, unset string) expander {
 			"CI_PROJECT_NAMESPACE": path.Dir(project), "CI_PROJECT_ROOT_NAMESPACE": root,
 		})
 	}
-	e.trusted["CI_COMMIT_REF_PROTECTED"] = strconv.FormatBool(r.protected())
+	e.trusted["CI_COMMIT_REF_PROTECTED"] = strconv.FormatBool(r.identity().Protected)
 	return e
 }
 

@@ -77,6 +77,8 @@ func (p *planner) plan() (spec.Job, error) {
 		Overwrites:   p.overwrites(),
 		Expand:       p.expander.field,
 		Checkout:     p.checkout(),
+		Scope:        p.response.identity().Scope(),
+		FreshVolumes: p.vars[config.FreshVariable],
 	}
 	jobSpec.Trace[hostTrace] = p.hostname
 	if jobSpec.Approved = jobSpec.Image == defaultImage && len(untrusted) == 0; jobSpec.Image == "" {
@@ -106,13 +108,13 @@ func (p *planner) plan() (spec.Job, error) {
 }
 
 func (p *planner) checkout() *workspace.Checkout {
-	settings, protected := p.settings.GitLab.Cache, p.response.protected()
+	settings, id := p.settings.GitLab.Cache, p.response.identity()
 	checkout := &workspace.Checkout{
-		Builds: buildsDir, Cache: cacheDir, Scope: p.response.scope(protected), Archive: cacheArchive, MaxPVCBytes: settings.PVCSize.Value(),
+		Builds: buildsDir, Cache: cacheDir, Scope: checkoutScope(id, id.Protected), Archive: cacheArchive, MaxPVCBytes: settings.PVCSize.Value(),
 		Store: workspace.Store{Dir: cmp.Or(settings.Dir, p.cacheDir), MaxBytes: settings.Size.Value(), Job: p.name},
 	}
-	if protected {
-		checkout.SharedScope, checkout.SharedKeys = p.response.scope(false), sharedCacheDirs(p.response, p.vars)
+	if id.Protected {
+		checkout.SharedScope, checkout.SharedKeys = checkoutScope(id, false), sharedCacheDirs(p.response, p.vars)
 	}
 	return checkout
 }

@@ -292,12 +292,12 @@ func TestProtectionOfTheRef(t *testing.T) {
 	)
 	for fields, want := range map[string]bool{
 		`"variables": [` + yes + `]`:                                   true,
-		`"variables": [` + yes + `,` + no + `]`:                        true,
+		`"variables": [` + yes + `,` + no + `]`:                        false,
 		`"variables": [` + no + `,` + yes + `]`:                        false,
 		`"variables": [` + yes + `], "git_info": {"protected": false}`: false,
 		`"variables": [` + no + `], "git_info": {"protected": true}`:   true,
 	} {
-		assertEqual(t, fields, testJob{fields: fields}.response(t).protected(), want)
+		assertEqual(t, fields, testJob{fields: fields}.response(t).identity().Protected, want)
 	}
 }
 

@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/podhook/podhook/hook/pod/meta"
+	"github.com/podhook/podhook/hook/trust"
 )
 
 // maxResponse limits the size of JOB_RESPONSE_FILE.
@@ -162,24 +163,14 @@ func (r response) declared(name string) (value string, found bool) {
 	return "", false
 }
 
-// protected reports whether the job's ref is protected, by the runner's own rule.
-func (r response) protected() bool {
-	if r.GitInfo.Protected != nil {
-		return *r.GitInfo.Protected
-	}
-	value, _ := r.declared("CI_COMMIT_REF_PROTECTED")
-	return value == "true"
-}
-
-// scope returns the subdirectory for checkouts and caches. It isolates projects from each
+// checkoutScope returns the subdirectory for checkouts and caches. It isolates projects from each
 // other, and protected refs from unprotected ones.
-func (r response) scope(protected bool) string {
-	host, _ := r.repository()
+func checkoutScope(id trust.Identity, protected bool) string {
 	protection := "unprotected"
 	if protected {
 		protection = "protected"
 	}
-	return path.Join(meta.LabelValue(cmp.Or(host, "gitlab")), strconv.FormatInt(r.JobInfo.ProjectID, 10), protection)
+	return path.Join(meta.LabelValue(cmp.Or(id.Host, "gitlab")), id.RepositoryID, protection)
 }
 
 // trace returns the values that identify the job's origin.

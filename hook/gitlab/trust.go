@@ -2,7 +2,10 @@ package gitlab
 
 import (
 	"cmp"
+	"strconv"
 	"strings"
+
+	"k8s.io/utils/ptr"
 
 	"github.com/podhook/podhook/hook/trust"
 )
@@ -11,12 +14,16 @@ const mergeRequestRefs = "refs/merge-requests/"
 
 // identity returns what GitLab itself says of the job's origin.
 func (r response) identity() trust.Identity {
-	_, project := r.repository()
+	host, project := r.repository()
 	id := trust.Identity{
+		Host:       host,
 		Repository: cmp.Or(r.JobInfo.ProjectPath, project),
 		Ref:        r.GitInfo.Ref,
 		Event:      r.predefined("CI_PIPELINE_SOURCE"),
-		Protected:  r.protected() && (r.GitInfo.Protected != nil || r.predefined("CI_COMMIT_REF_PROTECTED") != ""),
+		Protected:  ptr.Deref(r.GitInfo.Protected, r.predefined("CI_COMMIT_REF_PROTECTED") == "true"),
+	}
+	if r.JobInfo.ProjectID > 0 {
+		id.RepositoryID = strconv.FormatInt(r.JobInfo.ProjectID, 10)
 	}
 	switch {
 	case id.Ref == "":

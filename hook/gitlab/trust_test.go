@@ -16,9 +16,9 @@ func TestTrustedIdentity(t *testing.T) {
 	)
 	for fields, want := range map[string]trust.Identity{
 		`"git_info": {"repo_url": "https://u:p@host/acme/sub/app.git", "ref": "main", "ref_type": "branch", "protected": true}, "variables": [` + push + `]`: {
-			Repository: "acme/sub/app", Ref: "refs/heads/main", Event: "push", Protected: true,
+			Host: "host", Repository: "acme/sub/app", Ref: "refs/heads/main", Event: "push", Protected: true,
 		},
-		`"job_info": {"project_full_path": "acme/app"}, "git_info": {"repo_url": "https://host/gitlab/acme/app.git"}`: {Repository: "acme/app"},
+		`"job_info": {"project_id": 7, "project_full_path": "acme/app"}, "git_info": {"repo_url": "https://host/gitlab/acme/app.git"}`: {Host: "host", Repository: "acme/app", RepositoryID: "7"},
 
 		`"git_info": {"ref": "main", "ref_type": "tag"}`:                       {Ref: "refs/tags/main"},
 		`"git_info": {"ref": "refs/tags/v1", "ref_type": "branch"}`:            {Ref: "refs/heads/refs/tags/v1"},

@@ -66,6 +66,7 @@ func StopAction(ctx, graceCtx context.Context, d Deps, job *Job) error {
 		d.keepFailedPod(ctx, st)
 	}
 	if job != nil {
+		stats.StepKilled = false     // it had none of the job's volumes
 		stats.PodFailed = false      // in a job's record that is about the job's own pod
 		stats.Usage = usage.Totals{} // and so is this
 		job.Dir.AddStats(stats)

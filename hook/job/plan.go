@@ -176,6 +176,9 @@ func workspaceRequest(job spec.Job, settings *config.Config, view ClusterView) w
 			r.Copy.Volume.PVC, r.Copy.Volume.StorageClass = true, &volume.StorageClass
 		}
 	}
+	if copying.Volume.Pool != "" || job.Checkout != nil && settings.GitLab.Checkout.Pool != "" {
+		r.Copy.Volume = workspace.CopyVolume{Pooled: true, Size: r.Copy.Volume.Size}
+	}
 	if runner := job.Runner; runner.In(view.Namespace) {
 		r.Runner, r.Container, r.Getenv = runner.Pod, runner.Container, runner.Getenv
 	}

@@ -54,9 +54,11 @@ func awaitedContainers(built pod.Output) (containers []wait.Container) {
 	return append(containers, agentImage...)
 }
 
-// jobContainers returns the regular containers, except one that only copies the agent.
+// jobContainers returns the regular containers, except those that only copy the agent or maintain pooled PVCs.
 func jobContainers(built *corev1.PodSpec) []corev1.Container {
-	return slices.DeleteFunc(slices.Clone(built.Containers), func(c corev1.Container) bool { return c.Name == meta.InitContainer })
+	return slices.DeleteFunc(slices.Clone(built.Containers), func(c corev1.Container) bool {
+		return c.Name == meta.InitContainer || c.Name == meta.PoolContainer
+	})
 }
 
 func hasAgent(c corev1.Container) bool {

@@ -18,6 +18,11 @@ const maxPods = 3
 func (s *starter) startOrReplace(ctx context.Context) error {
 	for attempt := 1; ; attempt++ {
 		err := s.startPod(ctx)
+		for s.dropPools(ctx, err) { // at most once for each pool
+			if err = s.replacePod(ctx, s.plan); err == nil {
+				err = s.startPod(ctx)
+			}
+		}
 		cause, _ := fault.Finding(err)
 		if !cause.Replaceable() || ctx.Err() != nil || s.stopped() {
 			return err
@@ -54,8 +59,11 @@ func (s *starter) stopped() bool {
 func (s *starter) replacePod(ctx context.Context, next Plan) error {
 	defer s.logWhileWaiting("the previous pod to terminate")()
 	s.closeJob()
-	if err := s.deletePod(ctx, s.state.Pod, s.state.UID, deleteAndWait); err != nil {
-		return err
+	s.cancelLeases(ctx, s.state, nil)
+	if s.state.UID != "" { // otherwise the pod was refused
+		if err := s.deletePod(ctx, s.state.Pod, s.state.UID, deleteAndWait); err != nil {
+			return err
+		}
 	}
 	s.unstage(s.state.Plan)
 	s.plan, s.state.Instance, s.state.HelperInstance = next, "", ""

@@ -38,7 +38,7 @@ func (s *starter) setUp(ctx context.Context) error {
 		Env: s.plan.Env, DetachTimeout: 2 * s.Config.Timeouts.Reconnect,
 		Probe: dirs.PodPath(append(slices.Clone(dirs.Writable), dirs.Root)[0]),
 	}
-	if pvc != "" {
+	if pvc != "" || s.workspaceIsPooled() {
 		setup.Volume = dirs.PodPath(dirs.Root)
 	}
 	info, err := s.setUpAgents(ctx, setup)
@@ -60,6 +60,9 @@ func (s *starter) setUp(ctx context.Context) error {
 	slog.Debug("the agent is set up", "uid", info.UID, "gid", info.GID, "fileOwner", info.FileOwner, "privileged", info.Privileged, "musl", info.Musl)
 	s.state.Musl = info.Musl
 	s.state.User = workspace.User{UID: info.FileOwner, GID: info.GID, Privileged: info.Privileged && info.FileOwner == info.UID}
+	if err := s.chownVolumes(ctx); err != nil {
+		return err
+	}
 	return j.Workspace.Fill(ctx, j.Files(), s.state.User)
 }
 

@@ -1,6 +1,7 @@
 package job
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -12,6 +13,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/podhook/podhook/hook/diagnose"
 	"github.com/podhook/podhook/hook/job/fault"
@@ -21,6 +23,7 @@ import (
 	"github.com/podhook/podhook/hook/joblog/debuglog"
 	"github.com/podhook/podhook/hook/kube/wait"
 	"github.com/podhook/podhook/hook/pod/meta"
+	"github.com/podhook/podhook/hook/pool"
 )
 
 // Start creates the planned pod, and returns when it can run steps. After an error the
@@ -33,6 +36,7 @@ func Start(ctx context.Context, d Deps, plan Plan) (*Job, error) {
 	s.state.Phases, s.state.Timeline = timeline.Seconds(), timeline.Lines()
 	stats := state.Stats{Findings: timeline.Codes()}
 	if err == nil {
+		s.reportVolumes()
 		err = d.Dir().Save(*s.state)
 	}
 	if err != nil {
@@ -59,11 +63,13 @@ type starter struct {
 	job    *Job // once that pod has been created
 	// admitted is that pod as the API server has stored it.
 	admitted *corev1.PodSpec
+	// failedPools has the pools that this start does without.
+	failedPools map[string]bool
 }
 
 func newStarter(d Deps, plan Plan) *starter {
 	job, platform := plan.input.Job, d.Config.Platform()
-	return &starter{Deps: d, plan: plan, waiter: wait.New(d.Kube, d.Log, waitOptions(d.Config, plan)), state: &state.Job{
+	return &starter{Deps: d, plan: plan, failedPools: map[string]bool{}, waiter: wait.New(d.Kube, d.Log, waitOptions(d.Config, plan)), state: &state.Job{
 		Began: plan.began, Trace: job.Trace, Profile: d.Config.ProfileName,
 		Pod: plan.Pod.Name, Plan: plan.Workspace, FellBackFrom: plan.fellBackFrom, Container: plan.AgentContainer,
 		Services: service.Describe(plan.Services), ServicesOnly: job.ServicesOnly, NoHelper: job.Helper == nil,
@@ -84,6 +90,9 @@ func (s *starter) startPod(ctx context.Context) error {
 		return err
 	}
 	containersStarted := time.Now()
+	if err := s.eachLease(ctx, (*pool.Lease).EndReservation); err != nil {
+		return err
+	}
 	if err := s.setUp(ctx); err != nil {
 		return err
 	}
@@ -118,6 +127,9 @@ func (s *starter) createPod(ctx context.Context) (*corev1.Pod, error) {
 			s.Log.Warnf("%s", warning)
 		}
 	}
+	if err := s.leaseVolumes(ctx); err != nil {
+		return nil, err
+	}
 	s.plan.logDebug(ctx)
 	binary, err := os.Executable()
 	if err != nil {
@@ -128,14 +140,21 @@ func (s *starter) createPod(ctx context.Context) (*corev1.Pod, error) {
 		return nil, fmt.Errorf("preparing the work directory: %w", err)
 	}
 	var created Plan
+	var lost error // which is no reason for the waiter to retry
 	pod, err := s.waiter.Create(ctx, func(ctx context.Context) (pod *corev1.Pod, err error) {
+		if lost = s.eachLease(ctx, (*pool.Lease).Renew); lost != nil {
+			return nil, nil
+		}
 		err = s.plan.Submit(ctx, s.Kube, func(plan Plan) (err error) {
 			pod, created, err = s.postPod(ctx, plan)
 			return err
 		})
+		if apierrors.IsAlreadyExists(err) && len(s.state.Leases) > 0 {
+			lost, err = &leaseError{err}, nil
+		}
 		return pod, err
 	})
-	if err != nil {
+	if err = cmp.Or(err, lost); err != nil {
 		return nil, err
 	}
 	if notice := created.Resized(); notice != s.plan.Resized() {
@@ -143,7 +162,8 @@ func (s *starter) createPod(ctx context.Context) (*corev1.Pod, error) {
 	}
 	s.plan, s.state.Pod, s.state.UID, s.state.Plan = created, pod.Name, pod.UID, created.Workspace
 	s.admitted, s.state.Sidecars = &pod.Spec, service.Sidecars(&pod.Spec, s.state.Services)
-	if err := s.Dir().Save(*s.state); err != nil {
+	lost = s.eachLease(ctx, (*pool.Lease).Confirm)
+	if err := cmp.Or(s.Dir().Save(*s.state), lost); err != nil {
 		return nil, err
 	}
 	s.job = newJob(s.Deps, session.Open(s.forSession(), s.state))
@@ -160,6 +180,7 @@ func (s *starter) createPod(ctx context.Context) (*corev1.Pod, error) {
 // waitForPod returns when the pod's containers run, or with the plan for a replacement.
 func (s *starter) waitForPod(ctx context.Context, pod *corev1.Pod) (replacement *Plan, err error) {
 	s.waiter.Probe = s.agentProbe()
+	s.waiter.SetOptional(s.optionalPVCs())
 	for {
 		running, err := s.waiter.Running(ctx, pod, awaitedContainers(s.plan.Output)...)
 		if err == nil {

@@ -41,7 +41,8 @@ func Stop(ctx context.Context, d Deps) error {
 	}
 	d = d.withProfileOf(st)
 
-	d.useEndingPod(ctx, st, (*Job).releaseFiles, (*Job).ReportUsage)
+	d.useEndingPod(ctx, st, (*Job).releaseFiles, (*Job).ReportUsage, (*Job).stopOrphansOnPools)
+	d.returnLeases(ctx, graceCtx, st)
 	d.report(ctx, st)
 	if err := d.deleteObjects(graceCtx, deleteNow); err != nil {
 		return err

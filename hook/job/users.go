@@ -2,13 +2,9 @@ package job
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
-	"io"
 	"maps"
 	"slices"
-
-	"github.com/cenkalti/backoff/v4"
 
 	"github.com/podhook/podhook/hook/agent/wire"
 	"github.com/podhook/podhook/hook/job/fault"
@@ -16,9 +12,6 @@ import (
 	"github.com/podhook/podhook/hook/spec"
 	"github.com/podhook/podhook/hook/spec/docker"
 )
-
-// maxUserReply limits the agent's answer for one user.
-const maxUserReply = 4 << 10
 
 // resolveUsers returns the plan for a pod whose containers run as the users that they
 // name. Kubernetes takes only IDs, so the running pod is asked what its images call them.
@@ -30,7 +23,7 @@ func (s *starter) resolveUsers(ctx context.Context) (*Plan, error) {
 	in.Users = map[string]docker.User{}
 	for _, container := range slices.Sorted(maps.Keys(s.plan.UnknownUsers)) {
 		name := s.plan.UnknownUsers[container]
-		user, err := s.lookUpUser(ctx, container, name)
+		user, err := askAgent[wire.User](ctx, s.Deps, s.state.Pod, container, s.Config.Timeouts.HeartbeatDeadline, []string{meta.AgentPath, "user", name})
 		if err != nil {
 			return nil, fmt.Errorf("looking up the user %s in container %s: %w", name, container, err)
 		}
@@ -46,16 +39,4 @@ func (s *starter) resolveUsers(ctx context.Context) (*Plan, error) {
 		return nil, fault.Config(err)
 	}
 	return &next, nil
-}
-
-func (s *starter) lookUpUser(ctx context.Context, container, name string) (wire.User, error) {
-	const retries = 5
-	return backoff.RetryWithData(func() (user wire.User, err error) {
-		ctx, cancel := context.WithTimeout(ctx, s.Config.Timeouts.HeartbeatDeadline)
-		defer cancel()
-		stream := s.Kube.Exec(s.state.Pod, container, meta.AgentPath, "user", name)
-		context.AfterFunc(ctx, func() { stream.Close() })
-		err = json.NewDecoder(io.LimitReader(stream, maxUserReply)).Decode(&user)
-		return user, err
-	}, backoff.WithContext(backoff.WithMaxRetries(backoff.NewExponentialBackOff(), retries), ctx))
 }

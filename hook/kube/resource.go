@@ -111,6 +111,25 @@ func (r Resource[T]) findOwn(ctx context.Context, manifest []byte) (rest.Result,
 		got.Annotations[CreationAnnotation] == want.Annotations[CreationAnnotation]
 }
 
+// PatchOperation is one operation of a JSON Patch, on a string.
+type PatchOperation struct {
+	Op    string `json:"op"`
+	Path  string `json:"path"`
+	Value string `json:"value"`
+}
+
+// Patch applies all the operations or none, and returns the object. A "test" that fails
+// gives an Invalid error.
+func (r Resource[T]) Patch(ctx context.Context, name string, operations []PatchOperation) (*T, error) {
+	body, err := json.Marshal(operations)
+	if err != nil {
+		return nil, err
+	}
+	return decode[T](do(ctx, func() *rest.Request {
+		return r.request(http.MethodPatch).Name(name).SetHeader("Content-Type", "application/json-patch+json").Body(body)
+	}))
+}
+
 // Delete removes the named object. One that is already gone, or that has been
 // replaced by an object with another UID than options require, counts as removed.
 func (r Resource[T]) Delete(ctx context.Context, name string, options metav1.DeleteOptions) error {

@@ -56,6 +56,7 @@ func (b *builder) base() (template.Base, error) {
 	b.addPullSecrets(&pod)
 	b.addServices(&pod)
 	b.addHelper(&pod)
+	b.addLeasedPVCs(&pod)
 	b.lockCheckout(&pod)
 	b.hosts.addTo(&pod)
 	b.inheritNodeSelector(&pod)
@@ -136,9 +137,15 @@ func (b *builder) serviceAccount() string {
 // fsGroup is set if the layout needs one. Any group will do, and the runner's is known
 // to be allowed in its namespace. On OpenShift no fixed number is.
 func (b *builder) fsGroup() *int64 {
-	runner := b.Job.Runner
-	if b.layout.FSGroup == nil || !runner.In(b.Namespace) || runner.Pod.Spec.SecurityContext == nil {
-		return b.layout.FSGroup
+	if b.layout.FSGroup == nil {
+		return nil
 	}
-	return cmp.Or(runner.Pod.Spec.SecurityContext.FSGroup, b.layout.FSGroup)
+	return cmp.Or(b.runnerFSGroup(), b.layout.FSGroup)
+}
+
+func (b *builder) runnerFSGroup() *int64 {
+	if runner := b.Job.Runner; runner.In(b.Namespace) && runner.Pod.Spec.SecurityContext != nil {
+		return runner.Pod.Spec.SecurityContext.FSGroup
+	}
+	return nil
 }

@@ -8,14 +8,20 @@ import (
 
 	"github.com/podhook/podhook/hook/pod/meta"
 	"github.com/podhook/podhook/hook/pod/template"
+	"github.com/podhook/podhook/workspace"
 )
 
-// lockCheckout gives the pod the name that locks its reusable checkout, if it has one.
+// lockCheckout gives the pod the name that locks its reusable checkout, or else the files
+// on its first pooled PVC.
 func (b *builder) lockCheckout(pod *template.Base) {
 	if lock := b.layout.Checkout; lock != nil {
 		pod.Name, pod.SharedPVC = lock.Pod, true
 		pod.Labels[meta.CheckoutGroupLabel], pod.Labels[meta.PVCLabel] = lock.Group, meta.LabelValue(lock.PVC)
 		pod.Annotations[meta.CheckoutAnnotation] = lock.Path
+	} else if len(b.Leases) > 0 {
+		lease := b.Leases[0]
+		pod.Name = workspace.CheckoutPodName(lease.Pool, lease.Scope, lease.Index)
+		pod.Labels[meta.CheckoutGroupLabel] = workspace.CheckoutGroup(lease.Pool, lease.Scope)
 	}
 }
 

@@ -105,7 +105,7 @@ func (b *builder) lowerOwnLimits(pod *corev1.PodSpec) {
 		return
 	}
 	for _, c := range pod.Containers {
-		own := c.Name == meta.HelperContainer || c.Name == meta.FilesContainer || c.Name == meta.JobContainer && b.Job.ServicesOnly
+		own := c.Name == meta.HelperContainer || c.Name == meta.FilesContainer || c.Name == meta.PoolContainer || c.Name == meta.JobContainer && b.Job.ServicesOnly
 		for name, most := range pod.Resources.Limits {
 			if limit, ok := c.Resources.Limits[name]; own && ok && limit.Cmp(most) > 0 {
 				c.Resources.Limits[name] = most

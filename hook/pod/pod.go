@@ -41,6 +41,8 @@ type Input struct {
 	FailedPulls map[string]int
 	// Users holds, by container name, the IDs of an earlier pod's Output.UnknownUsers.
 	Users map[string]docker.User
+	// Leases hold volumes from an earlier Output.Pooled.
+	Leases []LeasedPVC
 	// RunnerOnPVC is set if the runner's work directory is on a PVC, whatever the strategy.
 	RunnerOnPVC bool
 	// RunnerSecrets adds the runner's pull Secrets; see Output.MayNeedRunnerSecrets.
@@ -72,6 +74,8 @@ type Output struct {
 	// UnknownUsers holds, by container name, the USER[:GROUP] that only its image can resolve.
 	// If there are any, the pod serves only to look them up.
 	UnknownUsers map[string]string
+	// Pooled lists the volumes that belong on pools. Those not in Input.Leases are emptyDirs.
+	Pooled PoolRequest
 	// RestartsOnFailure is set if podhook, not a template, chose restartPolicy OnFailure.
 	RestartsOnFailure bool
 	// MayNeedRunnerSecrets names the containers of podhook's whose pull, if it fails, may
@@ -181,6 +185,7 @@ func (b *builder) finish(pod *corev1.Pod, base template.Base) error {
 	pod.Spec.Containers[0].VolumeMounts = b.Workspace.WithHomeMount(pod.Spec.Containers[0].VolumeMounts)
 	otherMounts := b.otherMountPaths(&pod.Spec)
 	b.out.Workspace = b.Workspace.WithoutToolCachesAt(otherMounts).WithoutRuntimesAt(otherMounts).WithMountsOf(&pod.Spec)
+	b.usePools(&pod.Spec)
 
 	warnings, err := b.target.Finish(platform.Pod{Pod: pod, Job: b.Job, Templates: b.Templates, Layout: b.layout})
 	if err != nil {

@@ -41,7 +41,10 @@ const guaranteedMilliCPU = 250
 // sizeOwnContainers applies Input.Sizing.
 func (b *builder) sizeOwnContainers(pod *corev1.PodSpec) {
 	defaults := config.Default()
-	builtIn := map[string]corev1.ResourceRequirements{meta.FilesContainer: defaults.Agent.Resources, meta.HelperContainer: defaults.GitLab.Helper.Resources}
+	builtIn := map[string]corev1.ResourceRequirements{
+		meta.FilesContainer: defaults.Agent.Resources, meta.PoolContainer: defaults.Agent.Resources, meta.HelperContainer: defaults.GitLab.Helper.Resources,
+	}
+	ownInit := func(name string) bool { return name == meta.InitContainer || name == meta.PoolInitContainer }
 	job := pod.Containers[0].Resources
 	if b.Job.ServicesOnly && len(pod.Containers) > 1 { // the job container holds only the agent
 		builtIn[meta.JobContainer], job = defaults.Agent.Resources, pod.Containers[1].Resources
@@ -52,7 +55,7 @@ func (b *builder) sizeOwnContainers(pod *corev1.PodSpec) {
 	allOthers := func(inClass func(corev1.ResourceRequirements) bool) bool {
 		return pod.Resources == nil && !slices.ContainsFunc(slices.Concat(pod.InitContainers, pod.Containers), func(c corev1.Container) bool {
 			_, own := builtIn[c.Name]
-			return !own && c.Name != meta.InitContainer && !inClass(c.Resources)
+			return !own && !ownInit(c.Name) && !inClass(c.Resources)
 		})
 	}
 	b.out.Guaranteed = allOthers(guaranteed)
@@ -73,7 +76,7 @@ func (b *builder) sizeOwnContainers(pod *corev1.PodSpec) {
 		}
 	}
 	for i := range pod.InitContainers {
-		if c := &pod.InitContainers[i]; c.Name == meta.InitContainer && (b.Sizing != KeepQoS || equality.Semantic.DeepEqual(c.Resources, defaults.Agent.Resources)) {
+		if c := &pod.InitContainers[i]; ownInit(c.Name) && (b.Sizing != KeepQoS || equality.Semantic.DeepEqual(c.Resources, defaults.Agent.Resources)) {
 			c.Resources = job
 		}
 	}

@@ -41,7 +41,11 @@ type Job struct {
 	// LocalDir marks a workspace that is a user's own directory; see workspace.CopySettings.
 	LocalDir bool
 
-	// PodName, if set, is the pod's name, unless it locks a reusable checkout.
+	// Scope is the trust.Identity.Scope of the job's pooled volumes, and FreshVolumes names
+	// those that are to start empty.
+	Scope, FreshVolumes string
+
+	// PodName, if set, is the pod's name, unless it locks a reusable checkout or a pooled PVC.
 	PodName string
 	// NodeSelector holds defaults that a template may override.
 	NodeSelector map[string]string

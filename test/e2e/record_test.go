@@ -38,7 +38,18 @@ type jobRecord struct {
 	PodFailed     bool     `json:"podFailed"`
 	Action        bool     `json:"action"`
 
-	Usage usageRecord `json:"usage"`
+	Usage   usageRecord    `json:"usage"`
+	Volumes []volumeRecord `json:"volumes"`
+}
+
+type volumeRecord struct {
+	Name       string `json:"name"`
+	Pool       string `json:"pool"`
+	PVC        string `json:"pvc"`
+	Result     string `json:"result"`
+	Bytes      int64  `json:"bytes"`
+	BytesAtEnd int64  `json:"bytesAtEnd"`
+	Kept       bool   `json:"kept"`
 }
 
 type usageRecord struct {

@@ -195,8 +195,8 @@ func (r *Runner) Leftovers(ctx context.Context) ([]string, error) {
 		add("secret", secret.ObjectMeta)
 	}
 	for _, pvc := range pvcs.Items {
-		// A pod's ephemeral PVC goes with that pod.
-		if owner := metav1.GetControllerOf(&pvc); owner == nil || owner.Kind != "Pod" {
+		// A pod's ephemeral PVC goes with that pod, and a pool's is meant to stay.
+		if owner := metav1.GetControllerOf(&pvc); (owner == nil || owner.Kind != "Pod") && pvc.Labels["podhook.dev/pool"] == "" {
 			add("pvc", pvc.ObjectMeta)
 		}
 	}

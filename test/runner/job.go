@@ -5,12 +5,14 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"hash/crc32"
 	"io/fs"
 	"os"
 	"path"
 	"path/filepath"
 	"runtime"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 
@@ -63,7 +65,8 @@ func newWorker(job Job, ownEnv map[string]string) *worker {
 			"job": "build", "run_id": "4242", "run_number": "7", "run_attempt": "1", "retention_days": "90",
 			"event_name": "push", "ref": "refs/heads/main", "ref_name": "main", "ref_type": "branch",
 			"base_ref": "", "head_ref": "", "sha": strings.Repeat("5eed", 10), "actor": owner,
-			"server_url": "https://github.test", "api_url": "https://api.github.test",
+			"repository_id": strconv.Itoa(int(crc32.ChecksumIEEE([]byte(repository)))),
+			"server_url":    "https://github.test", "api_url": "https://api.github.test",
 		}, job.GitHub),
 		runner: map[string]string{
 			"os": "Linux", "arch": strings.ToUpper(strings.Replace(runtime.GOARCH, "amd64", "x64", 1)),

@@ -132,23 +132,23 @@ func remove(volume string, checkout Checkout) (removed bool, err error) {
 		}
 	}
 	if checkout.PartlyRemoved() {
-		return true, removeAll(root, name)
+		return true, RemoveAll(root, name)
 	}
 	if !info.ModTime().Equal(checkout.Used) {
 		return false, nil
 	}
 	renamed := name + removingSuffix
-	if err := removeAll(root, renamed); err != nil {
+	if err := RemoveAll(root, renamed); err != nil {
 		return false, err
 	}
 	if err := root.Rename(name, renamed); err != nil {
 		return false, err
 	}
-	return true, removeAll(root, renamed)
+	return true, RemoveAll(root, renamed)
 }
 
-// removeAll also removes read-only directories, such as those of Go's module cache.
-func removeAll(root *os.Root, name string) error {
+// RemoveAll also removes read-only directories, such as those of Go's module cache.
+func RemoveAll(root *os.Root, name string) error {
 	if err := root.RemoveAll(name); !errors.Is(err, fs.ErrPermission) {
 		return err
 	}

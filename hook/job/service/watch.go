@@ -33,7 +33,7 @@ func Sidecars(admitted *corev1.PodSpec, services []state.Service) (names []strin
 		}
 	}
 	for _, c := range admitted.Containers {
-		own := c.Name == meta.JobContainer || c.Name == meta.HelperContainer || c.Name == meta.FilesContainer
+		own := c.Name == meta.JobContainer || c.Name == meta.HelperContainer || c.Name == meta.FilesContainer || c.Name == meta.PoolContainer
 		if !own && !slices.ContainsFunc(services, func(s state.Service) bool { return s.Container == c.Name }) {
 			names = append(names, c.Name)
 		}

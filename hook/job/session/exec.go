@@ -38,6 +38,7 @@ func (s *Session) steps() state.Leases { return state.Leases(s.Path("steps", s.c
 func (s *Session) StopOrphans(ctx context.Context) error {
 	return s.steps().Reap(func(id string) error {
 		slog.Debug("stopping an earlier step", "reason", "its call was killed or lost its connection")
+		s.Stats.StepKilled = true
 		return s.Agent.Stop(ctx, wire.Stop{ID: id})
 	})
 }
@@ -83,8 +84,12 @@ func (s *Session) Exec(ctx, graceCtx context.Context, command wire.Command, stdo
 	return s.result(exit)
 }
 
+// codeKilled is the exit code of a command that got SIGKILL.
+const codeKilled = 137
+
 // result interprets the exit record of a command that ran to its end.
 func (s *Session) result(exit wire.Exit) (int, error) {
+	s.Stats.StepKilled = s.Stats.StepKilled || exit.OutOfMemory || exit.Code == codeKilled
 	switch {
 	case (exit.Code < 0 || exit.Code > 255) && !s.State.WindowsPaths:
 		return 0, fmt.Errorf("the step ended with code %d", exit.Code) // the caller's own exit would cut it to 8 bits

@@ -19,6 +19,8 @@ import (
 
 	"github.com/podhook/podhook/hook/diagnose"
 	"github.com/podhook/podhook/hook/pod/meta"
+	"github.com/podhook/podhook/hook/pod/placement"
+	"github.com/podhook/podhook/hook/pool"
 	"github.com/podhook/podhook/hook/version"
 	"github.com/podhook/podhook/workspace"
 )
@@ -65,8 +67,12 @@ type Job struct {
 	Musl    bool           `json:"musl,omitempty"`
 	Plan    workspace.Plan `json:"plan"`
 	Profile string         `json:"profile,omitempty"`
+	// Leases are the job's pooled PVCs, and Placement is that of the pod which has them.
+	Leases    []pool.Lease          `json:"leases,omitempty"`
+	Placement placement.Constraints `json:"placement,omitzero"`
 
 	// For the job record.
+	Volumes      []Volume                   `json:"volumes,omitempty"`
 	Trace        map[string]string          `json:"trace,omitempty"`
 	FellBackFrom workspace.Kind             `json:"fellBackFrom,omitempty"`
 	Phases       map[diagnose.Phase]float64 `json:"phases,omitempty"`

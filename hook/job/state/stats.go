@@ -35,6 +35,8 @@ type Stats struct {
 	Cancelled bool           `json:"cancelled,omitempty"`
 	// PodFailed is set if the pod never became ready, or it or its container was lost.
 	PodFailed bool `json:"podFailed,omitempty"`
+	// StepKilled is set if a step's process was killed, or stopped after its call was lost.
+	StepKilled bool `json:"stepKilled,omitempty"`
 	// Usage is replaced by its summary in a Record.
 	Usage usage.Totals `json:"usage,omitzero"`
 }
@@ -67,6 +69,7 @@ func (s *Stats) add(other Stats) {
 	s.Fault = cmp.Or(s.Fault, other.Fault) // later failures tend to follow from the first
 	s.Cancelled = s.Cancelled || other.Cancelled
 	s.PodFailed = s.PodFailed || other.PodFailed
+	s.StepKilled = s.StepKilled || other.StepKilled
 	s.Usage.Add(other.Usage)
 }
 
@@ -103,6 +106,8 @@ type Record struct {
 	PhaseSeconds map[diagnose.Phase]float64 `json:"phaseSeconds"`
 	// Action marks the record of one action, in a job that has no pod of its own.
 	Action bool `json:"action,omitempty"`
+	// Volumes lists those that are configured to come from a pool.
+	Volumes []Volume `json:"volumes,omitempty"`
 	// Usage is nil for a job that had no pod.
 	Usage *usage.Summary `json:"usage,omitempty"`
 	Stats
@@ -120,7 +125,7 @@ func NewRecord(namespace string, job *Job, stats Stats) Record {
 	return Record{
 		Time: time.Now().UTC(), Message: "podhook job", Version: version.String(),
 		Namespace: namespace, Pod: job.Pod, Node: job.Node, Trace: job.Trace,
-		Strategy: job.Plan.Kind, FellBackFrom: job.FellBackFrom,
+		Strategy: job.Plan.Kind, FellBackFrom: job.FellBackFrom, Volumes: job.Volumes,
 		Seconds: math.Round(time.Since(job.Began).Seconds()*1000) / 1000, PhaseSeconds: phases, Usage: summary, Stats: stats,
 	}
 }

@@ -31,6 +31,7 @@ const (
 // clock nor the cluster. Times are relative to the start of the wait.
 type state struct {
 	options  Options
+	optional Optional
 	timeline Timeline
 	elapsed  time.Duration // at the last step
 
@@ -51,6 +52,7 @@ type podState struct {
 	report       diagnose.Report
 	failingSince map[findingKey]time.Duration // when each FailAfterGrace finding first appeared
 	storage      time.Duration                // the total time blocked by storage
+	mountOrPull  time.Duration                // the total time blocked by either, where it is not known which
 	blocked      time.Duration                // the continuous time blocked by sharing the runner's PVC
 }
 
@@ -116,6 +118,9 @@ func (s state) step(report diagnose.Report, elapsed time.Duration) (state, decis
 	s.pod = s.pod.advance(report, s.elapsed, elapsed)
 	s.timeline = s.timeline.record(elapsed, report)
 	s.elapsed = elapsed
+	if err := s.optionalVerdict(); err != nil {
+		return s, decision{err: err}
+	}
 	if err := s.verdict(); err != nil {
 		if _, blocked := errors.AsType[*BlockedError](err); blocked {
 			s.options.FallbackAfter, s.pod = 0, podState{}
@@ -129,6 +134,8 @@ func (s state) step(report diagnose.Report, elapsed time.Duration) (state, decis
 func (p podState) advance(report diagnose.Report, last, now time.Duration) podState {
 	if slices.ContainsFunc(p.report.Findings, isStorage) {
 		p.storage += now - last
+	} else if slices.ContainsFunc(p.report.Findings, isMountOrPull) {
+		p.mountOrPull += now - last
 	}
 	// Being scheduled is progress, so the timer restarts for the mounts.
 	if p.report.Blocker == diagnose.NotBlocked || report.Blocker == diagnose.NotBlocked || hasNode(p.report.Phase) != hasNode(report.Phase) {

@@ -89,6 +89,9 @@ func newState(options Options) state {
 	return state{options: options}
 }
 
+// SetOptional has Running return an *OptionalError if those PVCs block the pod.
+func (w *Waiter) SetOptional(optional Optional) { w.state.optional = optional }
+
 // Timeline returns the start's history so far.
 func (w *Waiter) Timeline() Timeline { return slices.Clone(w.state.timeline) }
 

@@ -18,6 +18,11 @@ const (
 	// HelperContainer is the second container for steps, where a job has one.
 	HelperContainer = "podhook-helper"
 
+	// PoolContainer maintains a job's pooled PVCs, and no step waits for it. PoolInitContainer
+	// prepares one that is new, was not returned, or has another scope's files.
+	PoolContainer     = "podhook-pool"
+	PoolInitContainer = "podhook-pool-init"
+
 	// An action that runs its image's entrypoint has the agent in two more containers.
 	// Both use the action's image and user, so podhook needs no privilege for its files.
 

@@ -25,6 +25,7 @@ const (
 	StrategyKey = KeyPrefix + "strategy"
 
 	// A pod that locks a reusable checkout has the lock's group, PVC and path in these.
+	// One that leases a pooled PVC has a group too.
 	CheckoutGroupLabel = KeyPrefix + "slots"
 	PVCLabel           = KeyPrefix + "claim"
 	CheckoutAnnotation = KeyPrefix + "slot"

@@ -103,6 +103,10 @@ func (c *containerReview) source(m docker.Mount) (corev1.VolumeMount, error) {
 	}
 	mapping, mapped := c.Config.Volumes.Find(m.Source)
 	switch {
+	case mapped && mapping.Pool != "": // an emptyDir until the job has leased a PVC
+		mount := c.emptyDir(mapping.Volume, corev1.EmptyDirVolumeSource{}, subPath(mapping.SubPath, m.SubPath))
+		mount.ReadOnly = mapping.ReadOnly
+		return mount, nil
 	case mapped && !c.declares(mapping.Volume):
 		return corev1.VolumeMount{}, fmt.Errorf("podhook's configuration maps %.300q to the volume %s, %w", m.Source, mapping.Volume, errUndeclared)
 	case mapped:
