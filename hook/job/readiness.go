@@ -12,16 +12,18 @@ import (
 	"github.com/podhook/podhook/hook/pod/meta"
 )
 
-// The functions here take the pod as podhook built it, not as it was admitted. So a
+// WaitLimits returns the options that give a wait the configured time limits.
+func WaitLimits(timeouts config.Timeouts) wait.Options {
+	return wait.Options{Start: timeouts.Start, Storage: timeouts.Storage, StorageError: timeouts.StorageError, ImagePull: timeouts.ImagePull}
+}
+
+// The functions below take the pod as podhook built it, not as it was admitted. So a
 // template's sidecar counts, and one that a webhook injects does not. A native sidecar
 // is not listed: the kubelet starts no later container until it is up.
 
 func waitOptions(settings *config.Config, plan Plan) wait.Options {
-	timeouts := settings.Timeouts
-	options := wait.Options{
-		Start: timeouts.Start, Storage: timeouts.Storage, StorageError: timeouts.StorageError, ImagePull: timeouts.ImagePull,
-		IgnoreRestarts: plan.RestartsOnFailure,
-	}
+	options := WaitLimits(settings.Timeouts)
+	options.IgnoreRestarts = plan.RestartsOnFailure
 	if plan.MayFallBack {
 		options.FallbackAfter = settings.Workspace.FallbackAfter
 	}

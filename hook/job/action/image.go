@@ -71,7 +71,7 @@ func (a *Action) release(ctx context.Context) (*corev1.Pod, error) {
 		return nil, err
 	}
 	// A new waiter, so that the time for copying files does not count against the start.
-	waiter := wait.New(a.Kube, a.Log, wait.Options{Start: a.Timeouts.Start, Storage: a.Timeouts.Storage, StorageError: a.Timeouts.StorageError, ImagePull: a.Timeouts.ImagePull})
+	waiter := wait.New(a.Kube, a.Log, job.WaitLimits(a.Timeouts))
 	pod, err = waiter.Running(ctx, pod, wait.Container{Name: meta.JobContainer, MayExit: true}, wait.Container{Name: meta.FilesContainer})
 	if err != nil {
 		return nil, err
