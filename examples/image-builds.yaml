@@ -88,7 +88,7 @@ profiles:
           volumes: *volumes
           initContainers:
             - name: buildkitd
-              image: moby/buildkit:v0.23.2
+              image: moby/buildkit:v0.35.1
               restartPolicy: Always
               securityContext: {privileged: true}
               args: [--addr=unix:///run/engine/buildkitd.sock, --group=2375]

@@ -4,9 +4,6 @@ import (
 	"strings"
 	"testing"
 
-	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-
 	"github.com/podhook/podhook/test/gitlab"
 	"github.com/podhook/podhook/test/harness"
 	"github.com/podhook/podhook/test/images"
@@ -19,6 +16,11 @@ const buildAndRun = `set -e; mkdir -p context; cp /usr/bin/busybox context/; ech
 printf '%s\n' 'FROM scratch' 'COPY busybox /' 'RUN ["/busybox", "sh", "-c", "echo built > /made"]' > context/Dockerfile
 docker build --quiet --network none --tag example context > /dev/null
 docker run --rm --network none --volume "$PWD/context:/context" example /busybox cat /made /context/note`
+
+const buildWithBuildKit = `mkdir context; cp /bin/busybox context/
+printf '%s\n' 'FROM scratch' 'COPY busybox /' 'RUN ["/busybox", "sh", "-c", "echo built > /made"]' > context/Dockerfile
+buildctl build --progress quiet --frontend dockerfile.v0 --local context=context --local dockerfile=context --output type=local,dest=result
+cat result/made`
 
 //nolint:thelper // the cases are subtests
 func TestImageBuilds(t *testing.T) {
@@ -53,18 +55,16 @@ func TestImageBuilds(t *testing.T) {
 			job.Image.Name, job.Services, job.Variables = client, []gitlab.Image{{Name: engine}}, variables("PODHOOK_PROFILE=docker-service")
 			wantLines(t, g.pass(t, job, harness.GitLabOptions{Settings: settings}), built...)
 		},
-		// Debian 12 has no BuildKit to run.
-		"BuildKit's pod is admitted": func(t *testing.T) {
-			rendered := podhookOK(t, nil, "render", "--image", client, "--config", tempFile(t, settings), "--profile", "buildkit")
-			pod, namespace := decode[corev1.Pod](t, "%s", rendered), string(newNamespace(t))
-			pod.Namespace = namespace
-			pod, err := suite.Cluster.Client.CoreV1().Pods(namespace).Create(guard(t), pod, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
-			check(t, err)
-			for _, c := range []corev1.Container{container(t, pod.Spec.InitContainers, "buildkitd"), container(t, pod.Spec.Containers, "job")} {
-				for path, volume := range map[string]string{"/__w": "work", "/run/engine": "engine-socket"} {
-					equal(t, c.Name+" at "+path, named(t, c.VolumeMounts, path, func(m corev1.VolumeMount) string { return m.MountPath }).Name, volume)
-				}
-			}
+		"GitHub, with BuildKit": func(t *testing.T) {
+			buildctl := images.BuildKit()
+			buildctl.User = "1234:1234"
+			r := borrowRunner(t, harness.Copy)
+			j := r.startJob(t, runner.Job{
+				Container: &runner.Container{Image: loadImage(t, buildctl), Env: map[string]string{"PODHOOK_PROFILE": "buildkit"}},
+				Hook:      r.withFile(t, "PODHOOK_CONFIG", strings.ReplaceAll(settings, "moby/buildkit:v0.35.1", loadImage(t, images.BuildKit()))),
+			})
+			equal(t, "the job's privilege", container(t, j.pod(t).Spec.Containers, "job").SecurityContext, nil)
+			equal(t, "a step", j.run(t, buildWithBuildKit), "built")
 		},
 	})
 }

@@ -30,6 +30,9 @@ const (
 	closeTimeout = 2 * time.Minute
 )
 
+// FixtureLabel marks an object that a test has created as the administrator. It is no leftover.
+const FixtureLabel = "podhook.test/fixture"
+
 // Runner is a runner pod, alone in a namespace.
 type Runner struct {
 	// Client is nil until Connect.
@@ -184,7 +187,7 @@ func (r *Runner) Leftovers(ctx context.Context) ([]string, error) {
 	}
 	var names []string
 	add := func(kind string, meta metav1.ObjectMeta) {
-		if meta.DeletionTimestamp == nil && meta.UID != r.Pod.UID {
+		if _, fixture := meta.Labels[FixtureLabel]; !fixture && meta.DeletionTimestamp == nil && meta.UID != r.Pod.UID {
 			names = append(names, kind+"/"+meta.Name)
 		}
 	}

@@ -57,6 +57,8 @@ type File struct {
 	source   string // the local path, a link's target or a text file's content
 	mode     fs.FileMode
 	uid, gid int
+	// capabilities has a bit for each file capability.
+	capabilities uint32
 }
 
 type kind int
@@ -99,5 +101,11 @@ func (f File) Mode(mode fs.FileMode) File {
 // Owner returns the file with another owner. For a copied directory it covers the content too.
 func (f File) Owner(uid, gid int) File {
 	f.uid, f.gid = uid, gid
+	return f
+}
+
+// Capability returns a copied binary that runs with one more capability, by its number.
+func (f File) Capability(number int) File {
+	f.capabilities |= 1 << number
 	return f
 }

@@ -4,6 +4,7 @@ import (
 	"archive/tar"
 	"bufio"
 	"context"
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
@@ -34,6 +35,9 @@ func storeLayer(ctx context.Context, c *cache.Cache, image string, entries []ent
 	key := digest.SHA256.Digester()
 	for _, e := range entries {
 		fmt.Fprintf(key.Hash(), "%d %q %q %d %d %d %d %d\n", e.kind, e.path, e.source, e.mode, e.uid, e.gid, e.size, e.modified)
+		if e.capabilities != 0 {
+			fmt.Fprintln(key.Hash(), e.capabilities)
+		}
 	}
 	dir, err := c.Entry(ctx, "layers/"+key.Digest().Encoded(), func(dir string) error {
 		c.Log.Printf("assembling a layer of the image %s", image)
@@ -89,6 +93,11 @@ func writeLayer(w io.Writer, entries []entry) error {
 	written := map[File]string{} // a copy without its path, to the name that it first had
 	for _, e := range entries {
 		header := &tar.Header{Name: e.path[1:], Mode: tarMode(e.mode), Uid: e.uid, Gid: e.gid, ModTime: time.Unix(1e9, 0)}
+		if e.capabilities != 0 {
+			const effectiveV2 = 0x02000001 // followed by the permitted and inheritable sets, as in vfs_cap_data
+			data, _ := binary.Append(nil, binary.LittleEndian, [5]uint32{effectiveV2, e.capabilities})
+			header.PAXRecords = map[string]string{"SCHILY.xattr.security.capability": string(data)}
+		}
 		original := e.File
 		original.path = ""
 		var err error

@@ -126,6 +126,7 @@ func expand(file File) ([]entry, error) {
 			e.mode = file.mode
 		}
 		e.File = e.Owner(file.uid, file.gid)
+		e.capabilities = file.capabilities
 		entries = append(entries, e)
 		return err
 	})

@@ -69,7 +69,7 @@ spec:
       terminationMessagePolicy: FallbackToLogsOnError
       volumeMounts: [{mountPath: /__podhook/bin, name: podhook-bin}]
     - args: ['--addr=unix:///run/engine/buildkitd.sock', --group=2375]
-      image: moby/buildkit:v0.23.2
+      image: moby/buildkit:v0.35.1
       name: buildkitd
       restartPolicy: Always
       securityContext: {privileged: true}
