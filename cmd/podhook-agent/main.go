@@ -27,6 +27,7 @@ import (
 	"os/signal"
 	"syscall"
 
+	"github.com/podhook/podhook/hook/agent/buildcontext"
 	"github.com/podhook/podhook/hook/agent/cgroup"
 	"github.com/podhook/podhook/hook/agent/probe"
 	"github.com/podhook/podhook/hook/agent/process"
@@ -79,6 +80,8 @@ func run(args []string) error {
 		return slots.Run(args[1:], os.Stdout)
 	case len(args) == 3 && args[0] == wire.PoolCommand:
 		return server.MaintainPool(args[1], args[2], os.Stdout)
+	case len(args) == 2 && args[0] == buildcontext.Command:
+		return buildcontext.Write(os.Stdout, args[1], "/")
 	case len(args) == 2 && args[0] == "relay":
 		return relay(args[1])
 	case len(args) == 0 && os.Getenv(terminal.Variable) != "":

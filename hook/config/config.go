@@ -257,9 +257,10 @@ func Default() *Config {
 				},
 			},
 			// GitHub limits a job to five days, and does not tell the hook the job's own timeout.
-			Pod:    Pod{OS: Linux, VirtualNode: NoVirtualNode, Deadline: 121 * time.Hour, GPUResource: "nvidia.com/gpu"},
-			Allow:  Allow{Images: ImagePatterns{"**"}},
-			GitLab: defaultGitLab(),
+			Pod:     Pod{OS: Linux, VirtualNode: NoVirtualNode, Deadline: 121 * time.Hour, GPUResource: "nvidia.com/gpu"},
+			Allow:   Allow{Images: ImagePatterns{"**"}},
+			Actions: Actions{Build: defaultBuild()},
+			GitLab:  defaultGitLab(),
 			Timeouts: Timeouts{
 				Start:             10 * time.Minute,
 				Storage:           5 * time.Minute,

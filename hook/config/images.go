@@ -88,6 +88,8 @@ type Actions struct {
 	// `owner/repo[/path][@ref]` and one with the ref takes precedence. A local action is
 	// `owner/repo/path` of the job's repository, or else `./path` for every repository.
 	Images map[string]string `yaml:"images"`
+	// Build has podhook build the actions that have a Dockerfile and no entry in `images`.
+	Build Build `yaml:"build"`
 }
 
 var actionName = sync.OnceValue(func() *regexp.Regexp {

@@ -46,7 +46,7 @@ func TestSchemaAgreesOnEachKey(t *testing.T) {
 	values := []string{
 		`true`, `0`, `1`, `-1`, `1.5`, `5000`, `""`, `"0"`, `"12"`, `ci`, `CI`, `a.b`, `"a b"`, `-a`, strings.Repeat("a", 64),
 		`0s`, `30s`, `1h30m`, `1.5h`, `-5s`, `5d`, `"off"`, `500m`, `64Mi`, `0Mi`, `10G`, `10GB`, `-1Gi`, `"1e3"`,
-		`auto`, `copy`, `Always`, `always`, `bash`, `pwsh`, `linux`, `azure`, `nvidia.com/gpu`, `ghcr.io/a/b:1`, `https://a/b`, `/a`, `../a`,
+		`auto`, `copy`, `Always`, `always`, `bash`, `pwsh`, `linux`, `azure`, `nvidia.com/gpu`, `ghcr.io/a/b:1`, `ghcr.io/a/b`, `a/b`, `tcp://a:1`, `tcp://a`, `https://a/b`, `/a`, `../a`,
 		`[]`, `[a]`, `["a b"]`, `[[]]`, `[null]`, `[any, 5, 1-9]`, `[-1]`, `[SYS_PTRACE]`, `[never, Always]`,
 		`{}`, `{a: b}`, `{"a b": {volume: v}}`, `{a/b: image}`, `{a/b: ""}`, `{/a: {volume: v, subPath: s, readOnly: true}}`,
 		`{a: {}}`, `{a: {volume: V}}`, `{a: {volume: v, subPath: ../s}}`, `{a: {volume: v, colour: red}}`,

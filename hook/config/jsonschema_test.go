@@ -173,6 +173,12 @@ func text(f field) *schema {
 		return &schema{Enum: names}
 	}
 	s := &schema{Types: []string{"string"}}
+	switch f.value.Interface().(type) {
+	case Repository:
+		s.Pattern = `^((localhost|[\w-]+[.:][\w.:-]*\w|\[[0-9a-fA-F:]+\](:[0-9]+)?)(/[a-z0-9][a-z0-9._-]*)+)?$`
+	case DaemonAddress:
+		s.Pattern = `^(tcp://\S+:\S+)?$`
+	}
 	switch f.tag.Get("rule") {
 	case "label", "pool":
 		s.Pattern, s.MaxLength = `^(`+labelPattern+`)?$`, new(63)

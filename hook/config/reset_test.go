@@ -25,6 +25,8 @@ func TestProfileResetsEachKeyToZero(t *testing.T) {
 		"allow.images": list, "allow.privilegedImages": list, "allow.cpu": {"2", "0"}, "allow.memory": size, "allow.gpus": {"2", "0"},
 		"allow.holdOnFailure": duration, "allow.users": ids, "allow.groups": ids, "allow.capabilities": {"[SYS_PTRACE]", "[]"},
 		"volumes": {"{/a: {volume: v}}", "{/a/: null}"}, "actions.images": {"{a/b: image}", "{A/b: null}"},
+		"actions.build.registry": {"a.b/c", `""`}, "actions.build.pushSecret": text, "actions.build.pullSecret": text, "actions.build.tlsSecret": text,
+		"actions.build.caFile": text, "actions.build.plainHTTP": boolean, "actions.build.address": {`"tcp://a:1"`, `""`}, "actions.build.rebuildEvery": {"1h", "off"},
 		"gitlab.image": text, "gitlab.shell": {"sh", `""`}, "gitlab.serviceWait": duration, "gitlab.pullPolicies": {"[never]", "[]"},
 		"gitlab.helper.image": text, "gitlab.helper.imagePullPolicy": {"Never", `""`}, "gitlab.helper.resources": {"{limits: {cpu: 1}}", "{}"},
 		"gitlab.cache.dir": {"/a", `""`}, "gitlab.cache.size": size, "gitlab.cache.pvcSize": size, "gitlab.writableCheckout": boolean,
@@ -36,7 +38,7 @@ func TestProfileResetsEachKeyToZero(t *testing.T) {
 	exempt := strings.Fields(`workspace.strategy workspace.fallbackAfter workspace.copy.heavyFiles workspace.copy.heavySize
 		workspace.copy.maxFiles workspace.copy.maxSize workspace.copy.volume.storageClass
 		pod.inherit.tolerations pod.os pod.virtualNode pod.gpuResource pod.template pod.templateFile identity.provider identity.serviceAccount identity.services
-		allowedFor.repositories allowedFor.refs allowedFor.events
+		allowedFor.repositories allowedFor.refs allowedFor.events actions.build.image actions.build.template actions.build.maxContext
 		timeouts.start timeouts.storage timeouts.storageError timeouts.reconnect timeouts.heartbeat timeouts.heartbeatDeadline gitlab.cancelGracePeriod`)
 	for i, f := range allFields(reflect.ValueOf(Profile{}), "") {
 		values, listed := setAndReset[f.key]

@@ -128,7 +128,7 @@ func (e *checker) checkProfiles(ctx context.Context) (results []Result) {
 		settings.Profile, settings.ProfileName = e.settings.Profiles[name], name
 		own := *e
 		own.settings, own.sample, own.templates, own.missing = &settings, sample{}, slices.Clone(e.templates), maps.Clone(e.missing)
-		for _, r := range own.tryProfile(ctx) {
+		for _, r := range own.tryProfile(ctx, e.settings.Actions.Build) {
 			r.Summary = name + ": " + r.Summary
 			results = append(results, r)
 		}
@@ -136,15 +136,20 @@ func (e *checker) checkProfiles(ctx context.Context) (results []Result) {
 	return results
 }
 
-// tryProfile omits the OK results of the checks before the dry run.
-func (e *checker) tryProfile(ctx context.Context) []Result {
+// tryProfile omits the OK results of the checks before the dry run. It checks actions.build
+// if that differs from topLevel.
+func (e *checker) tryProfile(ctx context.Context, topLevel config.Build) []Result {
 	ctx, cancel := context.WithTimeout(ctx, checkTimeout)
 	defer cancel()
 	results := slices.DeleteFunc(append(e.checkTemplate(ctx, &e.settings.Pod), e.checkWorkspace(ctx)...), func(r Result) bool { return r.Status == OK })
 	if e.sample.copyPod == nil {
 		return results
 	}
-	return append(results, downgrade(slices.Concat(e.checkAdmission(ctx), e.checkSpot(ctx), e.checkPrivileged(ctx), e.checkIdentity(ctx)), e.missingOf(configuration, podTemplate))...)
+	later := slices.Concat(e.checkAdmission(ctx), e.checkSpot(ctx), e.checkPrivileged(ctx), e.checkIdentity(ctx))
+	if builds, _ := buildsActions(e); builds && e.settings.Actions.Build != topLevel {
+		later = append(later, e.checkBuild(ctx)...)
+	}
+	return append(results, downgrade(later, e.missingOf(configuration, podTemplate))...)
 }
 
 // checkState reports a state directory that jobs can write, or that is read-only.

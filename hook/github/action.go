@@ -67,12 +67,13 @@ func (c *call) actionSpec(ctx context.Context, ctr container) (result spec.Job, 
 	if result.Dirs, err = actionDirs(ctr); err != nil {
 		return result, err
 	}
-	if ctr.Image, err = c.actionImage(ctr, result.Dirs); err != nil {
+	var dockerfile *spec.Dockerfile
+	if ctr.Image, dockerfile, err = c.actionImage(ctr, result.Dirs); err != nil {
 		return result, err
 	}
 	result.Container = ctr.jobContainer()
-	result.Approved = ctr.Dockerfile != "" // the image is from actions.images
-	result.Action = &spec.Action{Entrypoint: ctr.EntryPoint, Args: ctr.actionArgs(), Dir: ctr.WorkingDirectory}
+	result.Approved = ctr.Dockerfile != "" // the image is from actions.images or actions.build
+	result.Action = &spec.Action{Entrypoint: ctr.EntryPoint, Args: ctr.actionArgs(), Dir: ctr.WorkingDirectory, Dockerfile: dockerfile}
 	result.Runner, err = c.findRunner(ctx)
 	return result, err
 }

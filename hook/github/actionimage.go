@@ -6,6 +6,7 @@ import (
 	"path"
 	"strings"
 
+	"github.com/podhook/podhook/hook/spec"
 	"github.com/podhook/podhook/hook/trust"
 	"github.com/podhook/podhook/workspace"
 )
@@ -13,14 +14,14 @@ import (
 // maxManifest limits how much of an action.yml is read.
 const maxManifest = 1 << 20
 
-// actionImage returns the action's image. For a Dockerfile action, that is the prebuilt
-// image configured in actions.images.
-func (c *call) actionImage(ctr container, dirs workspace.Dirs) (string, error) {
+// actionImage returns the action's image, or else the Dockerfile to build it from. A prebuilt
+// image in actions.images takes precedence over a build.
+func (c *call) actionImage(ctr container, dirs workspace.Dirs) (string, *spec.Dockerfile, error) {
 	if ctr.Dockerfile == "" {
 		if strings.TrimSpace(ctr.Image) == "" {
-			return "", malformed(errors.New("run_container_step has neither an image nor a dockerfile"))
+			return "", nil, malformed(errors.New("run_container_step has neither an image nor a dockerfile"))
 		}
-		return ctr.Image, nil
+		return ctr.Image, nil, nil
 	}
 	name := actionName(ctr.Dockerfile, ctr.Environment["GITHUB_ACTION_REF"], dirs)
 	key := name
@@ -30,13 +31,18 @@ func (c *call) actionImage(ctr container, dirs workspace.Dirs) (string, error) {
 	const notice = "the action %s runs the prebuilt image %s from actions.images, and its Dockerfile is not built"
 	if image, ok := c.deps.Config.Actions.Image(key); ok {
 		c.log.Infof(notice, name, image)
-		return image, nil
+		return image, nil, nil
 	}
 	if image, ok := c.deps.Config.Actions.Image(name); ok {
 		c.log.Infof(notice+"; that key applies to every repository: %q would apply to this one", name, image, key)
-		return image, nil
+		return image, nil, nil
 	}
-	return "", fmt.Errorf("the action %s is built from a Dockerfile, and podhook does not build images: build %s, push the image, and add these lines to podhook's configuration:\n"+
+	if c.deps.Config.Actions.Build.Registry != "" {
+		return "", &spec.Dockerfile{Action: name, Path: ctr.Dockerfile, Cache: linkedActionCache(c.Getenv)}, nil
+	}
+	return "", nil, fmt.Errorf("the action %s is built from a Dockerfile, and podhook has no registry for its image: add these lines to podhook's configuration:\n"+
+		"actions:\n  build:\n    registry: registry.example.com/ci/actions\n    pushSecret: registry-push\n    pullSecret: registry-pull\n"+
+		"Or build %s yourself, push the image, and add these:\n"+
 		"actions:\n  images:\n    %q: registry.example.com/the-image:tag", name, ctr.Dockerfile, key)
 }
 

@@ -22,7 +22,7 @@ func TestPrebuiltImageIsNamed(t *testing.T) {
 	} {
 		var log strings.Builder
 		c := &call{Hook: Hook{Getenv: func(string) string { return test.repository }}, log: NewLog(&log), deps: job.Deps{Config: settings}}
-		image, err := c.actionImage(container{Dockerfile: "/work/" + test.dir + "/Dockerfile"}, dirs)
+		image, _, err := c.actionImage(container{Dockerfile: "/work/" + test.dir + "/Dockerfile"}, dirs)
 		if err != nil {
 			log.WriteString(err.Error())
 		}

@@ -2,6 +2,7 @@ package pod
 
 import (
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/podhook/podhook/hook/pod/meta"
 	"github.com/podhook/podhook/hook/pod/template"
@@ -13,7 +14,13 @@ import (
 // so the job container is left to its image and the agent moves to two others.
 func (b *builder) addAction(pod *template.Base) error {
 	action := b.Job.Action
-	if pod.Action = action != nil; action == nil || action.Entrypoint != "" {
+	if pod.Action = action != nil; action == nil {
+		return nil
+	}
+	if action.PullSecret != "" {
+		pod.PullSecrets = append(pod.PullSecrets, action.PullSecret)
+	}
+	if action.Entrypoint != "" {
 		return nil
 	}
 	command, err := newSecretCommand(action.Args, b.out.Env)
@@ -39,4 +46,11 @@ func (b *builder) addAction(pod *template.Base) error {
 	pod.Job.Command, pod.Job.Args, pod.Job.Env, pod.Job.WorkingDir = nil, command.args, b.addCommandSecret(command), action.Dir
 	b.out.AgentContainer = meta.HoldContainer
 	return nil
+}
+
+// pinArchitecture keeps an image that was built for one architecture off other nodes.
+func (b *builder) pinArchitecture(pod *corev1.PodSpec) {
+	if action := b.Job.Action; action != nil && action.Architecture != "" {
+		pod.NodeSelector = labels.Merge(pod.NodeSelector, labels.Set{corev1.LabelArchStable: action.Architecture})
+	}
 }

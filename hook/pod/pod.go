@@ -162,6 +162,7 @@ func newBuilder(in Input) (b *builder, err error) {
 
 // finish makes the changes that depend on what the templates have set.
 func (b *builder) finish(pod *corev1.Pod, base template.Base) error {
+	b.pinArchitecture(&pod.Spec)
 	b.inheritTolerations(&pod.Spec)
 	b.inheritSELinuxLevel(&pod.Spec)
 	b.finishPullSecrets(&pod.Spec)

@@ -140,6 +140,20 @@ type Action struct {
 	// ServiceHosts are the host names of the job's services, which listen at ServiceIP.
 	ServiceIP    string
 	ServiceHosts []string
+	// Dockerfile is set if the action's image has to be built.
+	Dockerfile *Dockerfile
+	// Architecture and PullSecret, if set, are what a built image needs to run.
+	Architecture, PullSecret string
+}
+
+// Dockerfile is the source of an action's image. Its directory is the build context.
+type Dockerfile struct {
+	// Action is the action's name, for messages.
+	Action string
+	// Path is the runner's.
+	Path string
+	// Cache, if set, is a directory outside the work directory that Path may lead into.
+	Cache string
 }
 
 // Variable is a pipeline variable. Messages quote its Name.

@@ -114,7 +114,7 @@ func (s *Server) launch(request wire.Command, spool *spool) (_ *step, err error)
 	}, spool)
 	if err != nil {
 		endStep()
-	} else if !request.Shell {
+	} else if !request.Shell && !request.Internal {
 		s.history = s.history.with(st, command)
 	}
 	return st, err

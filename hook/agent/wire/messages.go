@@ -71,6 +71,8 @@ type Command struct {
 	// Shell takes the directory, PATH and environment from an earlier step, with Env on
 	// top. An empty Argv then stands for the image's shell.
 	Shell bool `json:"shell,omitempty"`
+	// Internal marks a command of podhook's own, which is not such an earlier step.
+	Internal bool `json:"internal,omitempty"`
 	// StopGrace, if set, is how long a Stop leaves the processes between SIGTERM and SIGKILL.
 	StopGrace time.Duration `json:"stopGrace,omitempty"`
 }

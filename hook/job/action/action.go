@@ -10,6 +10,7 @@ import (
 
 	"github.com/podhook/podhook/hook/agent/wire"
 	"github.com/podhook/podhook/hook/job"
+	"github.com/podhook/podhook/hook/job/build"
 	"github.com/podhook/podhook/hook/job/service"
 	"github.com/podhook/podhook/hook/job/state"
 	"github.com/podhook/podhook/hook/pod/meta"
@@ -33,6 +34,7 @@ type Action struct {
 	spec   spec.Job
 	parent *job.Job
 	lease  state.Lease
+	build  build.Request
 	// runningUIDs lists the users of the job's running actions.
 	runningUIDs func() []int
 	// fetchDir outlives the action's own state.
@@ -64,6 +66,7 @@ func New(ctx context.Context, deps job.Deps, parent *job.Job, action spec.Job) (
 	}
 	a := &Action{spec: action, parent: parent, lease: lease, runningUIDs: deps.ActionUIDs, fetchDir: deps.Dir().Path()}
 	a.deps = deps.ForAction(id, a.stepsPod())
+	a.build = build.Request{Action: action, Deps: deps.ForAction(id, nil), PodName: meta.BuildPodName(deps.Name, number), Steps: a.stepsPod()}
 	a.graceCtx, a.cancel = job.WithGrace(ctx, closeGrace)
 	return a, nil
 }
@@ -79,7 +82,7 @@ func (a *Action) stepsPod() *job.Job {
 // Start creates the action's pod. The action itself does not run yet. After an error the
 // caller logs it and then calls Close, so that the cause is in the log before the pod is gone.
 func (a *Action) Start(ctx context.Context) error {
-	plan, err := job.Prepare(ctx, a.deps, a.spec)
+	plan, err := a.prepare(ctx)
 	if err != nil {
 		if a.parent != nil {
 			a.parent.Stats.Fail(ctx, err)
@@ -87,6 +90,9 @@ func (a *Action) Start(ctx context.Context) error {
 		return err
 	}
 	if a.Job, err = job.Start(ctx, a.deps, plan); err != nil {
+		if a.spec.Action.Dockerfile != nil {
+			return build.ExplainPull(err)
+		}
 		return err
 	}
 	action := workspace.ActionContext{User: a.State.User, RunningUIDs: a.runningUIDs, FetchDir: a.fetchDir}
@@ -95,6 +101,16 @@ func (a *Action) Start(ctx context.Context) error {
 	}
 	a.Workspace = a.State.Plan.OpenForAction(a.WorkspaceStateDir(), a.Log, action)
 	return nil
+}
+
+// prepare gets the action's image if it has a Dockerfile. job.Prepare then deletes the build pod.
+func (a *Action) prepare(ctx context.Context) (plan job.Plan, err error) {
+	if a.spec.Action.Dockerfile != nil {
+		if a.spec, err = build.Image(ctx, a.build); err != nil {
+			return plan, err
+		}
+	}
+	return job.Prepare(ctx, a.deps, a.spec)
 }
 
 // Run is job.Job.Run, with the action's command in place of step.Command.

@@ -23,6 +23,11 @@ func StepPodName(runner string, id uint32) string {
 	return PodName(runner, fmt.Sprintf("step-%08x", id))
 }
 
+// BuildPodName returns the name of the pod that builds a container action's image.
+func BuildPodName(runner string, id uint32) string {
+	return PodName(runner, fmt.Sprintf("build-%08x", id))
+}
+
 // SecretName returns the name of one of a runner's secrets. Distinct ids give
 // distinct names.
 func SecretName(runner string, id uint32) string {

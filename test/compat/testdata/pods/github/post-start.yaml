@@ -54,7 +54,7 @@ spec:
       volumeMounts:
         - {mountPath: /__w, name: work}
         - {mountPath: /__e, name: podhook-externals, readOnly: true}
-        - {mountPath: /github/home, name: work, subPath: _temp/_github_home}
+        - {mountPath: /github, name: work, subPath: _temp/_github}
         - {mountPath: /github/workflow, name: work, subPath: _temp/_github_workflow}
         - {mountPath: /__t, name: work, subPath: _tool}
         - {mountPath: /home/runner/_work, name: work}
