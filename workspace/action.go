@@ -135,10 +135,13 @@ func (a *pvcAction) AfterStep(ctx context.Context, pod Pod, _ Step) error {
 	if user := a.action.User; user.UID != a.jobUser().UID || user.Privileged { // root may have created files as any user
 		err = a.chownToJobUser(ctx, pod)
 	}
-	if job := a.action.Job; job != nil {
-		err = cmp.Or(err, job.Pod.Share(ctx, ShareRequest{Action: a.plan.Action.ID, Done: true}))
+	job := a.action.Job
+	if job == nil {
+		return cmp.Or(err, a.revalidateAfterAction(ctx))
 	}
-	return cmp.Or(err, a.revalidateAfterAction(ctx))
+	err = cmp.Or(err, job.Pod.Share(ctx, ShareRequest{Action: a.plan.Action.ID, Done: true}), a.revalidateAfterAction(ctx))
+	steps := pvcWorkspace{&copier{plan: job.Plan, stateDir: job.StateDir, log: a.log}}
+	return cmp.Or(err, steps.grantReads(ctx, job.Pod, nil, false))
 }
 
 func (a *pvcAction) Release(ctx context.Context, pod Pod) error {

@@ -94,7 +94,7 @@ func (l *progressLog) tick(p mirror.Progress) {
 }
 
 func (c *copier) tree(dir string) mirror.Tree {
-	return mirror.Tree{Local: dir, Remote: c.plan.Dirs.PodPath(dir)}
+	return mirror.Tree{Local: dir, Remote: c.plan.Dirs.PodPath(dir), InPlace: c.plan.Action != nil}
 }
 
 // inputs returns the trees of the wanted inputs.

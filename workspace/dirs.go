@@ -22,9 +22,6 @@ type Dirs struct {
 	Writable []string `json:"writable,omitempty"`
 	// Home, one of Writable, is the home directory of the job.
 	Home string `json:"home,omitempty"`
-	// RunnerChecksOut is set if a step runs git in Workspace on the runner, whose user
-	// must then own that directory.
-	RunnerChecksOut bool `json:"runnerChecksOut,omitempty"`
 	// Runtimes holds binaries such as Node.js. Each is copied when a step first needs it.
 	Runtimes string `json:"runtimes,omitempty"`
 	// Mounts place the directories in the pod. A path's first mount is its main one.

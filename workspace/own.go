@@ -1,7 +1,9 @@
 package workspace
 
 import (
+	"cmp"
 	"context"
+	"os"
 	"path/filepath"
 	"slices"
 
@@ -48,7 +50,7 @@ func (c *pvcWorkspace) own(ctx context.Context, pod Pod) error {
 		return pod.Own(ctx, c.plan.ownRequest())
 	}
 	owned := []string{dirs.Home, dirs.Workspace}
-	if dirs.RunnerChecksOut {
+	if c.access().Plugin { // the runner itself runs git there, which checks the owner
 		owned = owned[:1]
 	}
 	request := c.plan.ownRequest(owned...)
@@ -57,7 +59,8 @@ func (c *pvcWorkspace) own(ctx context.Context, pod Pod) error {
 	return pod.Own(ctx, request)
 }
 
-// own is as on the runner's PVC. On a PVC of the pod's own, it also keeps the setgid
+// own is as on the runner's PVC, and shows an action the workspace as the job's.
+// On a PVC of the pod's own, it also keeps the setgid
 // bit that comes with an fsGroup from the other directories that are about to be filled.
 func (c *copyWorkspace) own(ctx context.Context, pod Pod) error {
 	dirs := c.plan.Dirs
@@ -66,13 +69,14 @@ func (c *copyWorkspace) own(ctx context.Context, pod Pod) error {
 		owned = append(c.plan.actionDirs()[1:], filepath.Dir(dirs.Workspace))
 		owned = slices.DeleteFunc(owned, func(dir string) bool { return dir == dirs.Root || !contains(dirs.Root, dir) })
 	}
-	switch {
-	case dirs.Home != "":
-		owned = append(owned, dirs.Home, dirs.Workspace)
-	case len(owned) == 0:
+	if dirs.Home != "" {
+		owned = append(owned, dirs.Home)
+	} else if c.plan.Action == nil {
 		return nil
-	case c.plan.Action != nil:
-		owned = append(owned, dirs.Workspace)
 	}
-	return pod.Own(ctx, c.plan.ownRequest(owned...))
+	request := c.plan.ownRequest(append(owned, dirs.Workspace)...)
+	if action := c.plan.Action; action != nil {
+		request.For = cmp.Or(action.JobUser, &User{UID: os.Geteuid(), GID: os.Getegid()})
+	}
+	return pod.Own(ctx, request)
 }

@@ -277,7 +277,11 @@ func (c *pvcWorkspace) makeReadable(ctx context.Context, pod Pod, files []string
 }
 
 func (c *pvcWorkspace) AfterStep(ctx context.Context, pod Pod, _ Step) error {
-	return c.revalidateWorkspace(ctx, pod)
+	changed, complete, err := c.revalidateWorkspace(ctx, pod)
+	if err != nil {
+		return err
+	}
+	return c.grantReads(ctx, pod, changed, complete)
 }
 
 func (c *pvcWorkspace) Release(ctx context.Context, pod Pod) error {
@@ -287,7 +291,8 @@ func (c *pvcWorkspace) Release(ctx context.Context, pod Pod) error {
 	if err := pod.Chown(ctx, c.plan.podRoot(), c.plan.PVC.Runner, nil); err != nil {
 		return err
 	}
-	return c.revalidateWorkspace(ctx, pod)
+	_, _, err := c.revalidateWorkspace(ctx, pod)
+	return err
 }
 
 func (c *pvcWorkspace) Unstage() error {

@@ -20,7 +20,7 @@ import (
 // job gets a warning whenever that cannot be ensured.
 
 // access returns what the runner does in the workspace. It changes as actions arrive.
-func (c *copyWorkspace) access() workflow.Access {
+func (c *copier) access() workflow.Access {
 	job := c.plan.Copy.Workflow
 	if job == nil {
 		return workflow.Access{Writes: true}

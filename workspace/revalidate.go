@@ -90,21 +90,23 @@ func (c *pvcWorkspace) watchWorkspace(ctx context.Context, pod Pod) error {
 	return err
 }
 
-// revalidateWorkspace shows the runner what the pod has changed since the last step.
-func (c *pvcWorkspace) revalidateWorkspace(ctx context.Context, pod Pod) error {
+// revalidateWorkspace shows the runner what the pod has changed since the last step. It
+// returns those paths if complete is set.
+func (c *pvcWorkspace) revalidateWorkspace(ctx context.Context, pod Pod) (paths []string, complete bool, err error) {
 	if !c.plan.PVC.CachesLookups {
-		return nil
+		return nil, false, nil
 	}
 	dirs := c.plan.Dirs
-	paths, complete, err := pod.Changes(ctx, c.plan.podRoot(), c.relative(dirs.Workspace)[0])
-	if err != nil {
-		return err
+	workspace := c.relative(dirs.Workspace)
+	if paths, complete, err = pod.Changes(ctx, c.plan.podRoot(), workspace[0]); err != nil {
+		return nil, false, err
 	}
-	if netfs.Revalidate(ctx, dirs.Root, paths); !complete {
+	// The agent changes the workspace's own mode at the end of each step.
+	if netfs.Revalidate(ctx, dirs.Root, append(workspace, paths...)); !complete {
 		netfs.List(ctx, dirs.Root, c.trees(netfs.AnyDepth, dirs.Workspace), nil)
 	}
 	c.saveDirTimes()
-	return ctx.Err()
+	return paths, complete, ctx.Err()
 }
 
 // An action's pod lives for one step, and its agent may start after the action.

@@ -69,7 +69,7 @@ type Pod interface {
 type OwnRequest struct {
 	Dirs, Mounted   []string
 	Workspace, Home string
-	Runner          *User
+	For, Runner     *User
 }
 
 // ShareRequest is the agent's wire.Share.

@@ -4,12 +4,9 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"io/fs"
-	"os"
 	"path"
 	"slices"
 	"strconv"
-	"strings"
 
 	"github.com/podhook/podhook/workspace"
 )
@@ -119,17 +116,6 @@ func (c container) sourceOf(target string) (string, bool) {
 		}
 	}
 	return "", false
-}
-
-// usesCheckoutPlugin reports whether the runner has downloaded actions/checkout@v1, which
-// it runs itself and not in the job's container.
-func usesCheckoutPlugin(root string) bool {
-	const maxManifest = 64 << 10
-	manifests, _ := fs.Glob(os.DirFS(path.Join(root, actionsDir)), "[aA]ctions/[cC]heckout/*/action.yml")
-	return slices.ContainsFunc(manifests, func(name string) bool {
-		text, _ := readRegular(path.Join(root, actionsDir, name), maxManifest)
-		return slices.ContainsFunc(lines(text), func(line string) bool { return strings.HasPrefix(line, "plugin:") })
-	})
 }
 
 // linkedActionCache returns the action cache directory if the runner symlinks actions

@@ -80,7 +80,6 @@ func (c *call) planJob(ctx context.Context) (job.Plan, error) {
 	if err := errors.Join(spec.AuthorError(addOptionsAndVolumes(&jobSpec, args)), c.selectProfile(args)); err != nil {
 		return job.Plan{}, err
 	}
-	jobSpec.Dirs.RunnerChecksOut = !jobSpec.ServicesOnly && usesCheckoutPlugin(jobSpec.Dirs.Root)
 	if args.Container != nil {
 		jobSpec.Workflow = readWorkflow(runnerRoots(args.Container, c.Getenv))
 	}

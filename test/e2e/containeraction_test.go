@@ -165,6 +165,28 @@ func TestContainerActionFiles(t *testing.T) {
 	}
 }
 
+func TestContainerActionChangesFilesInPlace(t *testing.T) {
+	t.Parallel()
+	j := borrowRunner(t, harness.Copy).startJob(t, debianJob())
+	const inodes = "stat -c %i out/log out/data out/link out/disk"
+	before := j.run(t, `
+		mkdir out; echo old > out/data; ln out/data out/link; chown 999:998 out out/data; truncate -s 2G out/disk
+		(n=0; until [ -e /tmp/stop ]; do echo $((n += 1)); sleep 0.02; done; echo $n > /tmp/next; mv /tmp/next /tmp/count) >> out/log 2>&1 &
+		until [ -s out/log ]; do sleep 0.02; done; `+inodes)
+
+	result := pass(t, j.action(t, givenEntrypoint, "0:0", `
+		stat -c '%u:%g %h' out/data; stat -c %b out/disk
+		chmod -R a+rw out; chown 7:8 out/disk; echo new >> out/link; echo action >> out/log; mkdir out/made; chown 5:6 out/made`))
+	equal(t, "what the action sees", stepLines(result), []string{"999:998 2", "0"})
+	equal(t, "inodes", j.run(t, inodes), before)
+	equal(t, "the job's files", strings.Fields(j.run(t, `
+		touch /tmp/stop; until [ -e /tmp/count ]; do sleep 0.02; done
+		test "$(grep -v action out/log)" = "$(seq "$(cat /tmp/count)")"; grep -c action out/log
+		cat out/data; stat -c '%a %u:%g' out out/data out/disk out/made; stat -c %b out/disk`)),
+		strings.Fields("1  old new  777 999:998  666 999:998  666 7:8  755 5:6  0"))
+	equal(t, "the sparse file on the runner", j.shell(t, "stat -c '%s %b' out/disk"), "2147483648 0")
+}
+
 func TestContainerActionWithoutJobContainer(t *testing.T) {
 	t.Parallel()
 	for _, storage := range harness.Strategies() {

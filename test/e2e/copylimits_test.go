@@ -80,6 +80,8 @@ func TestCopyVolume(t *testing.T) {
 		j := r.startJob(t, jobWithImage(t, image))
 		equal(t, "class", *j.pod(t).Spec.Volumes[0].Ephemeral.VolumeClaimTemplate.Spec.StorageClassName, class)
 		j.run(t, `git init -q; echo x > "$HOME/x"; echo made > file`)
+		equal(t, "new directories, which inherit nothing from the fsGroup", j.run(t, `
+			for dir in . .. "$HOME" "$RUNNER_TEMP"; do mkdir "$dir/new"; test -G "$dir/new"; stat -c %a "$dir/new"; done | sort -u`), "755")
 		equal(t, "on the runner", j.shell(t, "cat file"), "made")
 		j.finished = true // the PVC goes a moment after its pod
 		pass(t, j.FinishJob(guard(t)))

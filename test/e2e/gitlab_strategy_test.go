@@ -143,6 +143,20 @@ func TestGitLabPVCs(t *testing.T) {
 	}
 }
 
+func TestGitLabCheckoutInheritsNothingFromThePVC(t *testing.T) {
+	t.Parallel()
+	g := testGitLab(t)
+	for helper, user := range map[string]string{"root": "", "non-root": "runAsUser: 4000, runAsGroup: 4000"} {
+		t.Run(helper, func(t *testing.T) {
+			t.Parallel()
+			pvc := gitlabPVC(t, g, corev1.ReadWriteOnce)
+			options := gitlabSettings("workspace: {claim: %s}\n%s", pvc, podSpec("securityContext: {fsGroup: 77, %s}", user))
+			job := scripted(g.project(t), `mkdir pkg; test -O .; test -G pkg; echo "modes" $(stat -c %a . pkg)`)
+			wantLines(t, g.pass(t, job, options), "modes 755 755")
+		})
+	}
+}
+
 // gitlabPVC makes a PVC on a fresh volume in the shared runner's namespace.
 func gitlabPVC(t *testing.T, g *gitlabFixture, mode corev1.PersistentVolumeAccessMode) string {
 	t.Helper()

@@ -21,6 +21,9 @@ type receiver struct {
 	filter    *filter
 	linkGuard *linkGuard
 	keepLocal bool
+	// inPlace accepts headers that have an origin. inPod also applies their ownership, for
+	// which mayChown is the function's result.
+	inPlace, inPod, mayChown bool
 	// report, if set, records the results.
 	report *reporter
 
@@ -75,6 +78,9 @@ func (r *receiver) handle(h header) error {
 	if r.filter != nil && h.kind != kindNone && r.filter.excludes(h.dir, h.name, h.kind == kindDir) {
 		return protocolError("the pod sent %q, which is excluded", h.path())
 	}
+	if h.update != (update{}) && !r.inPlace {
+		return protocolError("the pod asked to change %q in place", h.path())
+	}
 	if !validOnThisOS(h.path()) {
 		r.report.leftOnce(r.index, Skipped{h.path(), BadName})
 		return r.skip(h)
@@ -110,7 +116,7 @@ func (r *receiver) apply(h header) error {
 	if r.filter != nil && r.filter.excludes(h.dir, h.name, false) && r.filter.excludes(h.dir, h.name, true) {
 		return r.skip(h)
 	}
-	r.mayCreate = h.kind != kindNone
+	r.mayCreate = h.kind != kindNone && (h.kind != kindFile || !h.omitsContent())
 	f, err := r.walker.enter(h.dir)
 	switch {
 	case errors.Is(err, errKept):
@@ -118,6 +124,8 @@ func (r *receiver) apply(h header) error {
 	case h.kind == kindNone && replaced(err):
 		r.index.applied(change{h.dir, entry{name: h.name}})
 		return nil
+	case !r.mayCreate && replaced(err):
+		return r.skip(h)
 	case err != nil:
 		return r.root.fail(h.dir, err)
 	}
@@ -128,7 +136,7 @@ func (r *receiver) apply(h header) error {
 	case kindLink:
 		err = r.root.fail(h.path(), r.applyLink(f, h))
 	case kindDir:
-		err = r.root.fail(h.path(), r.applyDir(f, h.change))
+		err = r.root.fail(h.path(), r.applyDir(f, h))
 	default:
 		err = r.root.fail(h.path(), r.remove(f, change{h.dir, entry{name: h.name}}))
 	}
@@ -200,6 +208,9 @@ func (r *receiver) protects(dir string, local entry) bool {
 }
 
 func (r *receiver) applyFile(f dirHandle, h header) error {
+	if h.omitsContent() {
+		return r.applyAttributes(f, h)
+	}
 	temp, large := r.temp, h.size >= minPartialSize
 	if large {
 		if temp = r.partial; r.index.notes[note{topic: notePartial}] != h.path() {
@@ -209,12 +220,16 @@ func (r *receiver) applyFile(f dirHandle, h header) error {
 	if err := r.noteStaging(h, large); err != nil {
 		return err
 	}
-	e, err := r.stage(r.root, f, temp, h)
+	staged := h
+	if r.inPlace {
+		staged.mode = 0o600 // until commitFile has used it
+	}
+	e, err := r.stage(r.root, f, temp, staged)
 	if large && errors.Is(err, errInterrupted) {
 		return err
 	}
 	if err == nil {
-		err = r.root.fail(h.path(), r.commitStaged(f, temp, change{h.dir, e}))
+		err = r.root.fail(h.path(), r.commitFile(f, temp, h, e))
 	}
 	if err != nil {
 		_ = f.unlink(temp)
@@ -247,6 +262,9 @@ func (r *receiver) applyLink(f dirHandle, h header) error {
 		return err
 	}
 	e, err := f.lstat(r.temp)
+	if r.inPlace {
+		e, err = r.setAttributes(f, r.temp, h)
+	}
 	if e.name, e.digest = h.name, xxhash.Sum64String(h.target); err == nil {
 		r.meter.moved(1, 0)
 		err = r.commitStaged(f, r.temp, change{h.dir, e})

@@ -6,8 +6,12 @@ import (
 	"strconv"
 )
 
-func (r *receiver) applyDir(f dirHandle, c change) error {
+func (r *receiver) applyDir(f dirHandle, h header) error {
+	c := h.change
 	made, err := r.makeDir(f, c)
+	if err == nil && r.inPod {
+		made.entry, err = r.setAttributes(f, c.name, h)
+	}
 	if err == nil {
 		r.times[c.path()] = c.mtime
 		_ = f.setTime(c.name, c.mtime) // fails on a mount point owned by another user

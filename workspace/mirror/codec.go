@@ -27,14 +27,14 @@ func (e *encoder) string(s string) {
 }
 
 // entrySize is an encoded entry's size, after its name.
-const entrySize = 44
+const entrySize = 53
 
 func (e *encoder) entry(v entry) {
 	e.string(v.name)
-	for _, n := range [...]uint64{uint64(v.size), uint64(v.mtime), uint64(v.ctime), v.inode, v.digest} {
+	for _, n := range [...]uint64{uint64(v.size), uint64(v.mtime), uint64(v.ctime), v.inode, v.digest, uint64(v.uid) | uint64(v.gid)<<32} {
 		e.buf = binary.LittleEndian.AppendUint64(e.buf, n)
 	}
-	e.buf = append(binary.LittleEndian.AppendUint16(e.buf, v.mode), byte(v.kind), byte(v.flags))
+	e.buf = append(binary.LittleEndian.AppendUint16(e.buf, v.mode), byte(v.kind), byte(v.flags), v.special)
 }
 
 func (e *encoder) change(c change) {
@@ -140,7 +140,7 @@ func (d *decoder) entryFields() entry {
 	le := binary.LittleEndian
 	return entry{
 		size: int64(le.Uint64(b)), mtime: int64(le.Uint64(b[8:])), ctime: int64(le.Uint64(b[16:])),
-		inode: le.Uint64(b[24:]), digest: le.Uint64(b[32:]),
-		mode: le.Uint16(b[40:]), kind: kind(b[42]), flags: flags(b[43]),
+		inode: le.Uint64(b[24:]), digest: le.Uint64(b[32:]), uid: le.Uint32(b[40:]), gid: le.Uint32(b[44:]),
+		mode: le.Uint16(b[48:]), kind: kind(b[50]), flags: flags(b[51]), special: b[52],
 	}
 }

@@ -109,6 +109,7 @@ func entryOf(name string, st *unix.Stat_t) entry {
 	return entry{
 		name: name, kind: kindOf(st.Mode), mode: uint16(st.Mode & permBits), size: st.Size,
 		mtime: st.Mtim.Nano(), ctime: st.Ctim.Nano(), inode: st.Ino,
+		uid: st.Uid, gid: st.Gid, special: uint8(st.Mode >> specialShift & specialBits),
 	}
 }
 

@@ -101,20 +101,6 @@ func (f dirHandle) open(name string, writable bool) (file, entry, error) {
 	return opened, e, err
 }
 
-// hash adds up to size bytes from the start of the file to sum.
-func (f file) hash(sum *xxhash.Digest, size int64) error {
-	buf := make([]byte, min(size, 128<<10))
-	for at := int64(0); at < size; {
-		n, err := f.readAt(buf[:min(int64(len(buf)), size-at)], at)
-		if n == 0 {
-			return err
-		}
-		_, _ = sum.Write(buf[:n])
-		at += int64(n)
-	}
-	return nil
-}
-
 // digest hashes the content of the file, or the target of the link, that e
 // describes.
 func (f dirHandle) digest(e entry) (uint64, error) {
@@ -127,9 +113,7 @@ func (f dirHandle) digest(e entry) (uint64, error) {
 		return 0, err
 	}
 	defer func() { _ = opened.close() }()
-	sum := xxhash.New()
-	err = opened.hash(sum, now.size)
-	return sum.Sum64(), err
+	return opened.hash(newContentSum(), now.size)
 }
 
 var errTooLarge = errors.New("file too large")

@@ -17,6 +17,9 @@
 // acknowledgement and a killed process are all handled the same way: commit the
 // changes that arrived, scan again and send the rest.
 //
+// A received file replaces the old one by a rename, except in the in-place transfers
+// around a container action; see [Relay]. Holes are neither sent nor written.
+//
 // The client does not trust the server. It never writes through a symlink or
 // outside a tree, and enforces exclusion rules and limits itself.
 package mirror

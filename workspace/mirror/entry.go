@@ -37,6 +37,10 @@ const (
 	maxName  = 255
 	permBits = 0o777
 	ownerAll = 0o700
+	// specialShift is the position in a mode of the sticky, setgid and setuid bits.
+	specialShift = 9
+	specialBits  = 0o7
+	setgidBit    = 0o2
 )
 
 // An entry is one name in a directory. Times are in nanoseconds. ctime and
@@ -50,11 +54,19 @@ type entry struct {
 	mode         uint16 // permission bits only
 	kind         kind
 	flags        flags
+	// Only an in-place transfer to a pod applies these.
+	uid, gid uint32
+	special  uint8 // the sticky, setgid and setuid bits
 }
 
 // sameStat reports whether two stat results for a file or link are identical.
 func (e entry) sameStat(o entry) bool {
 	return e.sameMetadata(o) && e.ctime == o.ctime && e.inode == o.inode
+}
+
+// sameOwnership compares what only an in-place transfer copies.
+func (e entry) sameOwnership(o entry) bool {
+	return e.uid == o.uid && e.gid == o.gid && e.special == o.special
 }
 
 // sameMetadata compares the attributes that are copied, other than the content.

@@ -263,7 +263,7 @@ func sendWanted(out *frameWriter, w want) (Reason, error) {
 		return TooLarge, nil
 	}
 	dir, e.name = split(w.partial.path)
-	digest, err := sendContent(out, r, f, change{dir, e}, w.partial, nil)
+	digest, err := sendContent(out, r, f, header{change: change{dir, e}}, w.partial, nil)
 	if err != nil {
 		return 0, err
 	}

@@ -18,7 +18,7 @@ const version = 2
 //	opFetch    request, want..., done        →   ← (file | left)...
 //
 //	transfer = plan, (entry | file | left)..., done
-//	file     = entry, data..., sum
+//	file     = entry, (data | hole)..., sum
 //
 // The server may send an error instead of any of its messages.
 type messageType uint8
@@ -35,6 +35,7 @@ const (
 	msgLeft
 	msgDone
 	msgError
+	msgHole
 )
 
 // An op is what the server is asked to do.
@@ -80,6 +81,9 @@ type header struct {
 	change
 	offset int64
 	target string
+	// holes is how much of the file after offset is expected to be holes.
+	holes int64
+	update
 }
 
 // A want asks for the file at part.path.
@@ -105,6 +109,7 @@ func (w *frameWriter) request(r request) error {
 	w.int(r.rules.heavyFiles)
 	w.int(r.rules.heavyBytes)
 	w.bool(r.rules.removeLast)
+	w.bool(r.rules.inPlace)
 	w.bool(r.rules.watch)
 	return w.end()
 }
@@ -116,7 +121,7 @@ func (m *message) request() (request, error) {
 	r := request{op: op(m.uint()), pair: m.uint(), serial: m.uint(), root: m.string(), cursor: m.cursor(), since: m.uint()}
 	r.rules = rules{
 		patterns: m.string(), includes: m.string(), skipGitStores: m.bool(), heavyFiles: m.int(), heavyBytes: m.int(),
-		removeLast: m.bool(), watch: m.bool(),
+		removeLast: m.bool(), inPlace: m.bool(), watch: m.bool(),
 	}
 	return r, m.expect(msgRequest)
 }
@@ -199,33 +204,54 @@ func (m *message) plan() (Progress, error) {
 	return p, m.expect(msgPlan)
 }
 
+// announced returns the fields of an entry that mean something to the peer.
+func (e entry) announced() entry {
+	return entry{
+		name: e.name, kind: e.kind, mode: e.mode & permBits, size: e.size, mtime: e.mtime,
+		uid: e.uid, gid: e.gid, special: e.special & specialBits,
+	}
+}
+
 func (w *frameWriter) header(h header) error {
 	w.begin(msgEntry)
-	w.change(change{h.dir, entry{name: h.name, kind: h.kind, mode: h.mode, size: h.size, mtime: h.mtime}})
+	w.change(change{h.dir, h.announced()})
 	w.int(h.offset)
 	w.string(h.target)
+	w.int(h.holes)
+	w.uint(uint64(h.what))
+	w.int(h.keep)
+	w.string(h.from)
+	w.uint(h.fromDigest)
 	return w.end()
 }
 
 // header decodes a header, and rejects any that is unsafe to apply beneath a
 // tree's root.
 func (m *message) header() (header, error) {
-	h := header{m.change(), m.int(), m.string()}
+	h := header{m.change(), m.int(), m.string(), m.int(), update{updates(m.uint()), m.int(), m.string(), m.uint()}}
 	if err := m.expect(msgEntry); err != nil {
 		return h, err
 	}
-	h.entry = entry{name: h.name, kind: h.kind, mode: h.mode & permBits, size: h.size, mtime: h.mtime}
+	h.entry = h.announced()
 	switch {
 	case !validName(h.name) || !validPath(h.path()):
 		return h, protocolError("path %.200q", h.path())
 	case h.kind > kindLink:
 		return h, protocolError("%q is of unknown kind %d", h.path(), h.kind)
-	case h.size < h.offset:
+	case h.from != "" && !validPath(h.from):
+		return h, protocolError("path %.200q", h.from)
+	case h.size < h.offset || h.size < h.keep || h.size-h.offset < h.holes:
 		return h, protocolError("%q has a bad size", h.path())
 	case h.kind == kindLink && (h.target == "" || len(h.target) >= maxPath || strings.Contains(h.target, "\x00")):
 		return h, protocolError("link %q has a bad target", h.path())
 	}
 	return h, nil
+}
+
+func (w *frameWriter) hole(size int64) error {
+	w.begin(msgHole)
+	w.int(size)
+	return w.end()
 }
 
 func (w *frameWriter) sum(digest uint64) error {

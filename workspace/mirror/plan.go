@@ -47,10 +47,10 @@ func compare(was, now entry) (entry, bool) {
 	case was.flags&flagStale != 0:
 		return now, true
 	case was.kind == kindDir && now.kind == kindDir:
-		return now, was.mode != now.mode
+		return now, was.mode != now.mode || !was.sameOwnership(now)
 	case !was.sameMetadata(now):
 		return now, true
-	case was.sameStat(now) && was.flags&flagRacy == 0:
+	case was.sameStat(now) && was.sameOwnership(now) && was.flags&flagRacy == 0:
 		return now, false
 	}
 	now.flags, now.digest = flagSuspect, was.digest

@@ -35,7 +35,7 @@ func (c *Client) pull(ctx context.Context, r *reporter, t Tree) error {
 		if rc.linkGuard, err = newLinkGuard(t); err != nil {
 			return err
 		}
-		rc.keepLocal, rc.report = t.KeepLocal, r
+		rc.keepLocal, rc.inPlace, rc.report = t.KeepLocal, t.InPlace, r
 		rc.budget, rc.meter = newBudget(c.Limits), r.newMeter()
 
 		if t.KeepLocal {

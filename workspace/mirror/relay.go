@@ -9,8 +9,12 @@ import (
 
 // Relay sends all changes in one pod's directory to another pod's, since the
 // last Relay between the two in either direction. No content is written to the
-// local disk. The sender wins a conflict. It uses the Limits and Progress of
-// from.
+// local disk. It uses the Limits and Progress of from.
+//
+// Files are changed in place: each keeps its inode unless the sender's got a new one, and
+// gets only the attributes that changed. Hard links are kept, and owners as far as the
+// receiver may chown. What both sides have appended to a file is merged; otherwise the
+// sender wins a conflict.
 func Relay(ctx context.Context, from, to Endpoint) (Report, error) {
 	r := from.Client.newReporter()
 	if !path.IsAbs(from.Path) || !path.IsAbs(to.Path) {
@@ -66,6 +70,7 @@ func (r *relay) attempt(ctx context.Context, progress *checkpoint) error {
 		return err
 	}
 	receive := request{op: opReceive, pair: send.pair, serial: send.serial, root: r.to.Path, cursor: source}
+	send.rules.inPlace, receive.rules.inPlace = true, true
 	r.serial = send.serial
 
 	return r.from.Client.exchange(ctx, func(in *conn) error {

@@ -21,14 +21,16 @@ type rules struct {
 	removeLast bool
 	// watch allows the sender to rely on file notifications.
 	watch bool
+	// inPlace has the sender describe changes by their origins, and the receiver apply them so.
+	inPlace bool
 }
 
 func (t Tree) pushRules() rules {
-	return rules{patterns: strings.Join(t.Skip, "\n"), actions: t.Layout == Actions}
+	return rules{patterns: strings.Join(t.Skip, "\n"), actions: t.Layout == Actions, inPlace: t.InPlace}
 }
 
 func (t Tree) pullRules() rules {
-	r := rules{patterns: strings.Join(t.Exclude, "\n"), skipGitStores: !t.IncludeAll, removeLast: t.KeepLocal, watch: t.Watch}
+	r := rules{patterns: strings.Join(t.Exclude, "\n"), skipGitStores: !t.IncludeAll, removeLast: t.KeepLocal, watch: t.Watch, inPlace: t.InPlace}
 	if !t.IncludeAll && !t.KeepLocal {
 		r.heavyFiles = int64(cmp.Or(max(t.HeavyFiles, 0), DefaultHeavyFiles))
 		r.heavyBytes = cmp.Or(max(t.HeavyBytes, 0), DefaultHeavyBytes)

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"io/fs"
+	"strings"
 	"sync"
 
 	"github.com/cespare/xxhash/v2"
@@ -21,8 +22,9 @@ type sender struct {
 
 	walker walker
 	// clock is read once, before any file content is read.
-	clock func() int64
-	left  []Skipped
+	clock   func() int64
+	left    []Skipped
+	origins origins
 }
 
 // newSender accepts a nil root if it is only to send deletions.
@@ -44,7 +46,7 @@ func (s *sender) close() { s.walker.close() }
 func (s *sender) confirm(ctx context.Context, changes *changeList) (*changeList, error) {
 	kept := changes.spool.newList()
 	for c := range changes.all() {
-		if c.flags&flagSuspect == 0 {
+		if c.flags&flagSuspect == 0 || s.rules.inPlace && s.changedInode(c) {
 			kept.add(c)
 			continue
 		}
@@ -66,6 +68,12 @@ func (s *sender) confirm(ctx context.Context, changes *changeList) (*changeList,
 	return kept, s.index.failure()
 }
 
+// changedInode reports whether c has another inode or ownership than in the baseline.
+func (s *sender) changedInode(c change) bool {
+	was := s.index.get(c.dir, c.name)
+	return was.inode != c.inode || !was.sameOwnership(c.entry)
+}
+
 func (s *sender) digest(c change) (uint64, error) {
 	f, err := s.walker.enter(c.dir)
 	if err != nil {
@@ -80,6 +88,9 @@ func (s *sender) send(w *frameWriter, serial uint64, changes *changeList, resume
 	depth := 1
 	if s.rules.actions {
 		depth = actionDepth
+	}
+	if s.rules.inPlace {
+		changes = s.findOrigins(changes)
 	}
 	total := totals(changes.all(), depth)
 	s.meter.planned(total)
@@ -107,8 +118,12 @@ func (s *sender) send(w *frameWriter, serial uint64, changes *changeList, resume
 
 func (s *sender) sendChange(w *frameWriter, c change, resume partial) error {
 	if c.kind == kindNone || c.kind == kindDir {
+		h := header{change: c}
+		if c.kind == kindDir && s.rules.inPlace {
+			h = s.dirHeader(c)
+		}
 		s.index.addSent(c)
-		return w.header(header{change: c})
+		return w.header(h)
 	}
 	clock := s.clock()
 	f, err := s.walker.enter(c.dir)
@@ -135,8 +150,24 @@ func (s *sender) sendChange(w *frameWriter, c change, resume partial) error {
 	defer func() { _ = opened.close() }()
 	e.name = c.name
 	c.entry = e.markRacy(clock)
-	if c.digest, err = sendContent(w, s.root, opened, c, resume, s.meter); err != nil {
+	h, id, origin := header{change: c}, identity{}, change{}
+	if s.rules.inPlace {
+		id = f.identify(c.name)
+		origin = s.originOf(c, id)
+		h.update = s.fileUpdate(opened, c, origin)
+	}
+	if h.omitsContent() {
+		s.meter.moved(1, c.size)
+		c.digest, err = origin.digest, w.header(h)
+	} else {
+		c.digest, err = sendContent(w, s.root, opened, h, resume, s.meter)
+	}
+	if err != nil {
 		return err
+	}
+	if id.links > 1 && id.inode == c.inode && len(s.origins.sent) < maxOrigins {
+		c.name = strings.Clone(c.name) // it may be part of a larger buffer
+		s.origins.sent[id.fileID] = c
 	}
 	s.index.addSent(c)
 	return w.sum(c.digest)
@@ -158,38 +189,48 @@ func (s *sender) skipUnopened(w *frameWriter, c change, err error) error {
 	return s.root.fail(cmp.Or(s.source, c.path()), err)
 }
 
-// sendContent writes a file's header and up to c.size bytes of it, skipping the
+// sendContent writes a file's header and up to h.size bytes of it, skipping the
 // prefix that the peer kept if that still matches. It returns the digest of the
 // whole content.
-func sendContent(w *frameWriter, r *root, f file, c change, resume partial, m *meter) (uint64, error) {
-	sum, h := xxhash.New(), header{change: c}
-	if resume.size > 0 && resume.size <= c.size && resume.path == c.path() {
-		if err := f.hash(sum, resume.size); err == nil && sum.Sum64() == resume.digest {
+func sendContent(w *frameWriter, r *root, f file, h header, resume partial, m *meter) (uint64, error) {
+	sum := newContentSum()
+	if resume.size > 0 && resume.size <= h.size && resume.path == h.path() {
+		if digest, err := f.hash(sum, resume.size); err == nil && digest == resume.digest {
 			h.offset = resume.size
 		} else {
-			sum.Reset()
+			sum = newContentSum()
 		}
 	}
+	h.holes = f.holeBytes(h.offset, h.size)
 	if err := w.header(h); err != nil {
 		return 0, err
 	}
 	m.moved(0, h.offset)
-	for at := h.offset; at < c.size; {
-		buf := w.reserve(c.size - at)
-		n, err := f.readAt(buf, at)
-		if err != nil {
-			return 0, r.fail(c.path(), err)
+	at := h.offset
+	for at < h.size {
+		next, hole := f.extent(at, h.size)
+		if hole {
+			if err := w.hole(next - at); err != nil {
+				return 0, err
+			}
+			m.moved(0, next-at)
+			at = next
+			continue
 		}
-		if n == 0 {
+		var streamErr error
+		end, err := f.readRange(at, next, w.reserve, func(p []byte, offset int64) error {
+			sum.add(p, offset)
+			m.moved(0, int64(len(p)))
+			streamErr = w.data(len(p))
+			return streamErr
+		})
+		if err != nil {
+			return 0, cmp.Or(streamErr, r.fail(h.path(), err))
+		}
+		if at = end; end < next {
 			break // the file has shrunk
 		}
-		_, _ = sum.Write(buf[:n])
-		if err := w.data(n); err != nil {
-			return 0, err
-		}
-		at += int64(n)
-		m.moved(0, int64(n))
 	}
 	m.moved(1, 0)
-	return sum.Sum64(), nil
+	return sum.of(at), nil
 }

@@ -137,7 +137,9 @@ func (s *Server) handle(ctx context.Context, cancel context.CancelFunc, cn *conn
 			return s.serveSend(ctx, cn, t, req, r, x)
 		}
 		rc := newReceiver(r, x)
-		rc.conn = cn
+		if rc.conn = cn; req.rules.inPlace {
+			rc.inPlace, rc.inPod, rc.mayChown = true, true, mayChown()
+		}
 		if err := rc.receive(req.serial); err != nil {
 			return err
 		}

@@ -6,8 +6,6 @@ import (
 	"fmt"
 	"io/fs"
 	"strings"
-
-	"github.com/cespare/xxhash/v2"
 )
 
 // A file is staged in its destination directory, under a name that scans skip,
@@ -53,16 +51,24 @@ func (b *budget) spendEntry(path string) error {
 // checkSize rejects a file whose announced size is over the limit, before it
 // fills the disk.
 func (b *budget) checkSize(h header) error {
-	if b != nil && h.kind == kindFile && h.size-h.offset > b.limits.MaxBytes-b.bytes {
-		return fmt.Errorf("%w: with %q the pod sends more than %d bytes", ErrLimit, h.path(), b.limits.MaxBytes)
+	if b != nil && h.kind == kindFile && !h.omitsContent() && h.size-h.offset-h.holes > b.limits.MaxBytes-b.bytes {
+		return b.tooLarge(h)
 	}
 	return nil
 }
 
-func (b *budget) spendBytes(n int) {
-	if b != nil {
-		b.bytes += int64(n)
+func (b *budget) spendBytes(h header, n int64) error {
+	if b == nil {
+		return nil
 	}
+	if b.bytes += n; b.bytes > b.limits.MaxBytes {
+		return b.tooLarge(h)
+	}
+	return nil
+}
+
+func (b *budget) tooLarge(h header) error {
+	return fmt.Errorf("%w: with %q the pod sends more than %d bytes", ErrLimit, h.path(), b.limits.MaxBytes)
 }
 
 // A transferReader reads a transfer from a stream and enforces the limits.
@@ -131,26 +137,33 @@ func retryVanished(err error) error {
 	return err
 }
 
-// content passes the data that follows h to write, and returns the sender's digest.
-func (in transferReader) content(h header, write func(p []byte, offset int64) error) (uint64, error) {
+// content passes the data that follows h to write, and returns the file's size and the
+// sender's digest.
+func (in transferReader) content(h header, write func(p []byte, offset int64) error) (size int64, digest uint64, err error) {
 	in.meter.moved(0, h.offset)
 	for at := h.offset; ; {
 		m, err := in.conn.next()
 		if err != nil {
-			return 0, err
+			return 0, 0, err
 		}
-		if m.typ != msgData {
+		n, cost := int64(len(m.buf)), int64(len(m.buf))
+		switch m.typ {
+		case msgData:
+		case msgHole: // which may make the next byte take a whole block
+			n, cost = m.int(), blockSize
+		default:
 			in.meter.moved(1, 0)
 			digest := m.uint()
-			return digest, m.expect(msgSum)
+			return at, digest, m.expect(msgSum)
 		}
-		n := int64(len(m.buf))
 		if n == 0 || n > h.size-at {
-			return 0, protocolError("%q does not have the size announced", h.path())
+			return 0, 0, protocolError("%q does not have the size announced", h.path())
 		}
-		in.budget.spendBytes(len(m.buf))
-		if err := write(m.buf, at); err != nil {
-			return 0, err
+		if err = in.budget.spendBytes(h, cost); err == nil && m.typ == msgData {
+			err = write(m.buf, at)
+		}
+		if err != nil {
+			return 0, 0, err
 		}
 		at += n
 		in.meter.moved(0, n)
@@ -161,14 +174,14 @@ func (in transferReader) discard(h header) error {
 	if h.kind != kindFile {
 		return nil
 	}
-	_, err := in.content(h, func([]byte, int64) error { return nil })
+	_, _, err := in.content(h, func([]byte, int64) error { return nil })
 	return err
 }
 
 // stage writes the file that follows h to temp in f, and checks it. It returns
 // the file's entry, under its final name. The caller removes temp on failure.
 func (in transferReader) stage(r *root, f dirHandle, temp string, h header) (entry, error) {
-	sum := xxhash.New()
+	sum, written := newContentSum(), h.offset
 	out, err := openStaged(f, temp, h.offset, sum)
 	if errors.Is(err, errInterrupted) {
 		return entry{}, err
@@ -176,12 +189,16 @@ func (in transferReader) stage(r *root, f dirHandle, temp string, h header) (ent
 	if err != nil {
 		return entry{}, r.fail(h.path(), err)
 	}
-	digest, err := in.content(h, func(p []byte, offset int64) error {
-		_, _ = sum.Write(p)
+	size, digest, err := in.content(h, func(p []byte, offset int64) error {
+		sum.add(p, offset)
+		written = offset + int64(len(p))
 		return r.fail(h.path(), out.writeAt(p, offset))
 	})
-	if err == nil && digest != sum.Sum64() {
+	if err == nil && digest != sum.of(size) {
 		err = protocolError("%q does not match its digest", h.path())
+	}
+	if err == nil && written < size {
+		err = r.fail(h.path(), out.truncate(size))
 	}
 	if err != nil {
 		_ = out.close()
@@ -200,7 +217,7 @@ func (in transferReader) stage(r *root, f dirHandle, temp string, h header) (ent
 }
 
 // openStaged opens temp, keeps its first offset bytes and adds them to sum.
-func openStaged(f dirHandle, temp string, offset int64, sum *xxhash.Digest) (file, error) {
+func openStaged(f dirHandle, temp string, offset int64, sum *contentSum) (file, error) {
 	if offset == 0 {
 		out, err := f.create(temp)
 		if errors.Is(err, fs.ErrExist) && f.unlink(temp) == nil {
@@ -210,7 +227,7 @@ func openStaged(f dirHandle, temp string, offset int64, sum *xxhash.Digest) (fil
 	}
 	out, e, err := f.open(temp, true)
 	if err == nil {
-		if e.size == offset && out.hash(sum, offset) == nil {
+		if _, err := out.hash(sum, offset); err == nil && e.size == offset {
 			return out, nil
 		}
 		_ = out.close()

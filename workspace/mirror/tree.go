@@ -40,6 +40,9 @@ type Tree struct {
 	// Skip lists what Push does not send, in gitignore syntax.
 	Skip []string
 
+	// InPlace changes files as Relay does, except that Pull applies no owners, and no
+	// setuid, setgid or sticky bits. It cannot be combined with KeepLocal.
+	InPlace bool
 	// Exclusive promises that only this package writes to Local, so Push need not scan
 	// a large tree. Give it to Pull as well.
 	Exclusive bool
@@ -92,7 +95,7 @@ type Limits struct {
 	// MaxEntries counts files, directories, links and deletions, each once more
 	// for every 256 bytes of its path.
 	MaxEntries int
-	// MaxBytes counts file content, after decompression.
+	// MaxBytes counts file content, after decompression. A hole counts as one block.
 	MaxBytes int64
 }
 

@@ -46,6 +46,8 @@ type Access struct {
 	Unknown []string
 	// Writes is set if it may write, as it does for a plugin action such as actions/checkout@v1.
 	Writes bool
+	// Plugin is set if the job is known to have such an action.
+	Plugin bool
 }
 
 // Access reads the manifests of the job's actions, as far as the runner has them now.
@@ -153,7 +155,7 @@ func (f *finder) addManifest(uses, dir, repository string) {
 		eachScalar(document, "", func(key, text string) {
 			switch {
 			case key == ".runs.plugin":
-				f.Writes = true
+				f.Writes, f.Plugin = true, true
 			case key == ".runs.steps.uses":
 				f.addAction(text, repository)
 			case key == ".runs.steps.if" && !strings.Contains(text, "${{"):

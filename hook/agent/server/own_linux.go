@@ -15,11 +15,11 @@ import (
 	"github.com/podhook/podhook/hook/agent/wire"
 )
 
-// ownDirs is wire.Own for its Dirs and Mounted. Errors are ignored: a directory that stays
+// ownDirs is wire.Own for its Dirs. Errors are ignored: a directory that stays
 // another user's is writable through its group or its mode.
-func ownDirs(dirs, mounted []string) {
+func ownDirs(request wire.Own) {
 	mounts := mountPoints()
-	for _, dir := range dirs {
+	for _, dir := range request.Dirs {
 		if os.MkdirAll(dir, 0o755) != nil || mounts[dir] { // a template's volume may be shared by many jobs
 			continue
 		}
@@ -27,7 +27,11 @@ func ownDirs(dirs, mounted []string) {
 		if err != nil || !info.IsDir() {
 			continue
 		}
-		keep := slices.Contains(mounted, dir)
+		if user := request.For; user != nil && privileged() && os.Lchown(dir, user.UID, user.GID) == nil {
+			_ = os.Chmod(dir, 0o755)
+			continue
+		}
+		keep := slices.Contains(request.Mounted, dir)
 		if !ownedBySelf(info) && !takeDir(dir, info, keep) {
 			continue
 		}
@@ -115,7 +119,7 @@ func (s *Server) own(request wire.Own) (emptyReply, error) {
 	defer s.save()
 	s.mu.Lock() // a repeated request waits for the first
 	defer s.mu.Unlock()
-	ownDirs(request.Dirs, request.Mounted)
+	ownDirs(request)
 	if request.Workspace != "" && hasForeignDirs(request.Workspace) {
 		// The variable works with any HOME, but only from git 2.38.
 		const variable = "GIT_CONFIG_PARAMETERS"

@@ -21,6 +21,8 @@ type Own struct {
 	Dirs []string `json:"dirs,omitempty"`
 	// Mounted lists those of Dirs that a container mounts. They keep their inode, group and permissions.
 	Mounted []string `json:"mounted,omitempty"`
+	// For, if set, gets Dirs instead, from an agent that may chown.
+	For *Account `json:"for,omitempty"`
 	// Workspace, if set, is marked safe for git if it or a directory at its top is still
 	// another user's. That is done in the steps' environment, and in Home.
 	Workspace string `json:"workspace,omitempty"`

@@ -150,6 +150,9 @@ func account(user workspace.User) wire.Account { return wire.Account{UID: user.U
 
 func (f files) Own(ctx context.Context, r workspace.OwnRequest) error {
 	request := wire.Own{Dirs: r.Dirs, Mounted: r.Mounted, Workspace: r.Workspace, Home: r.Home}
+	if r.For != nil {
+		request.For = new(account(*r.For))
+	}
 	if r.Runner != nil {
 		request.Runner = new(account(*r.Runner))
 	}
