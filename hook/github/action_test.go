@@ -54,14 +54,16 @@ func TestActionArgs(t *testing.T) {
 		env  environment
 		want []string
 	}{
-		"none":                 {},
-		"from the manifest":    {line: ` "a b" "" "it's" "say \"hi\""`, want: []string{"a b", "", "it's", `say "hi"`}},
-		"with.args":            {line: "-c \"a  b\n  c\"", env: environment{"INPUT_ARGS": "-c \"a  b\n  c\""}, want: []string{"-c", "a  b\n  c"}},
-		"an unused with.args":  {line: ` "a"`, env: environment{"INPUT_ARGS": "b"}, want: []string{"a"}},
-		"an input":             {line: " \"x\" \"  a\n  \\\"b\\\" \"", env: environment{"INPUT_CODE": "  a\n  \"b\" "}, want: []string{"x", "  a\n  \"b\" "}},
-		"two ambiguous inputs": {line: ` "a  b"`, env: environment{"INPUT_A": "a  b", "INPUT_B": "a   b"}, want: []string{"a b"}},
-		"not from an input":    {line: ` "a b"`, env: environment{"OTHER": "a  b"}, want: []string{"a b"}},
-		"no matching input":    {line: ` "a  b"`, want: []string{"a b"}},
+		"none":                  {},
+		"from the manifest":     {line: ` "a b" "" "it's" "say \"hi\""`, want: []string{"a b", "", "it's", `say "hi"`}},
+		"with.args":             {line: "-c \"a  b\n  c\"", env: environment{"INPUT_ARGS": "-c \"a  b\n  c\""}, want: []string{"-c", "a  b\n  c"}},
+		"an unused with.args":   {line: ` "a"`, env: environment{"INPUT_ARGS": "b"}, want: []string{"a"}},
+		"an input":              {line: " \"x\" \"  a\n  \\\"b\\\" \"", env: environment{"INPUT_CODE": "  a\n  \"b\" "}, want: []string{"x", "  a\n  \"b\" "}},
+		"two ambiguous inputs":  {line: ` "a  b"`, env: environment{"INPUT_A": "a  b", "INPUT_B": "a   b"}, want: []string{"a b"}},
+		"inputs in an argument": {line: ` "--title=a  b; a  b  c"`, env: environment{"INPUT_A": "a  b", "INPUT_B": "a  b  c"}, want: []string{"--title=a  b; a  b  c"}},
+		"an unchanged input":    {line: ` "x a b c"`, env: environment{"INPUT_A": "a  b", "INPUT_B": "a b c"}, want: []string{"x a b c"}},
+		"not from an input":     {line: ` "a b"`, env: environment{"OTHER": "a  b"}, want: []string{"a b"}},
+		"no matching input":     {line: ` "a  b"`, want: []string{"a b"}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			ctr := container{EntryPointArgs: strings.Split(collapseSpaces(test.line), " "), Environment: test.env}

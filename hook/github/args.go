@@ -83,8 +83,8 @@ func splitCommandLine(line string) []string {
 // actionArgs returns the arguments that Docker would receive.
 //
 // The runner splits the command line at every space and trims each piece, which loses
-// whitespace. Inputs are sent unmodified, so when the line or one argument matches an
-// input's value, the original is restored from that input.
+// whitespace. Inputs are sent unmodified, so where the line, an argument or a part of one
+// matches an input's value, the original is restored from that input.
 func (c container) actionArgs() []string {
 	line := strings.Join(c.EntryPointArgs, " ")
 	if whole := c.Environment["INPUT_ARGS"]; collapseSpaces(whole) == line {
@@ -98,10 +98,22 @@ func (c container) actionArgs() []string {
 			originals[sent[0]] = append(originals[sent[0]], original[0])
 		}
 	}
-	args := splitCommandLine(line)
+	// The longest match wins. One that several inputs share stays as it is, and a single
+	// word is too likely to be a coincidence.
+	var pairs []string
+	for _, sent := range slices.SortedFunc(maps.Keys(originals), func(a, b string) int { return len(b) - len(a) }) {
+		if found := originals[sent]; len(found) > 1 {
+			pairs = append(pairs, sent, sent)
+		} else if strings.Contains(strings.TrimSpace(sent), " ") {
+			pairs = append(pairs, sent, found[0])
+		}
+	}
+	restorer, args := strings.NewReplacer(pairs...), splitCommandLine(line)
 	for i, arg := range args {
 		if found := originals[arg]; len(found) == 1 {
 			args[i] = found[0]
+		} else {
+			args[i] = restorer.Replace(arg)
 		}
 	}
 	return args
