@@ -190,6 +190,9 @@ func (c *pvcWorkspace) BeforeStep(ctx context.Context, pod Pod, step Step) error
 	if err == nil {
 		err = c.installRuntime(ctx, pod, step)
 	}
+	if err == nil {
+		err = c.sendRuntimeDirs(ctx, pod, step)
+	}
 	if err != nil {
 		return err
 	}

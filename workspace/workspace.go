@@ -98,6 +98,8 @@ type User struct {
 type Step struct {
 	// Runtime is the binary in Dirs.Runtimes that the step runs, if any.
 	Runtime string
+	// RuntimeDirs are directories in Dirs.Runtimes that the step may use in full.
+	RuntimeDirs []string
 	// Results are files that the runner has made for the step to write.
 	Results []string
 	// Exclude holds the job author's patterns for what is not to be copied.

@@ -43,6 +43,9 @@ func (c *call) runScriptStep(ctx context.Context) (int, error) {
 			return 0, fmt.Errorf("the runner does not have the Node runtime that this action needs (%w): use a runner image that has it", err)
 		}
 	}
+	if !args.isJavaScript() {
+		step.Files.RuntimeDirs = namedRuntimes(j.State.Plan, step.Command.Argv, args.Environment)
+	}
 	return j.Run(ctx, step)
 }
 
