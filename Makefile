@@ -15,7 +15,7 @@ export GOFLAGS := -trimpath -buildvcs=false $(MORE_GOFLAGS)
 BINARIES = podhook $(if $(filter darwin,$(shell go env GOOS)),,podhook-agent)
 
 .PHONY: install image dist kind kind-down
-.PHONY: build test unit smoke e2e e2e-vm e2e-vm-short differential lifecycle wine vet lint demo bench chaos clean
+.PHONY: build test unit smoke e2e e2e-vm e2e-vm-short parity parity-short differential lifecycle wine vet lint demo bench chaos clean
 
 build: ## Static bin/podhook and bin/podhook-agent
 	go build -ldflags '-s -w -X github.com/podhook/podhook/hook/version.release=$(VERSION)' -o $(OUT)/ $(BINARIES:%=./cmd/%)
@@ -62,6 +62,15 @@ e2e-vm: ## Jobs on NFS, SMB and cgroup v2, in a VM node of the embedded cluster;
 e2e-vm-short: ## The part of e2e-vm that CI runs
 	$(VM_TEST) '^TestVMGitHub/nfs-two-mounts/user|^TestVMGitHub/nfs-squashed/no-container|^TestVMGitLab/smb/root|^TestVMOutOfMemory/gitlab-shared'
 
+# JOB/CASE, each a regular expression.
+PARITY ?= .
+
+parity: ## Workflows on Docker and under each strategy, compared; PARITY=JOB/CASE selects cases
+	$(CLUSTER_TEST) -tags parity ./e2e -run '^TestParity/$(PARITY)'
+
+parity-short: PARITY = ^(git|runner-user|services)$$
+parity-short: parity ## The part of parity that CI runs
+
 differential: ## GitLab jobs under both the Kubernetes executor and podhook; needs GITLAB_RUNNER
 	$(CLUSTER_TEST) -tags differential ./e2e -run '^TestDifferential'
 
@@ -76,7 +85,7 @@ WINDOWS_PACKAGES := ./cmd/podhook-agent ./hook/agent/process ./hook/agent/server
 vet: ## go vet, also of the Windows agent
 	go vet ./...
 	GOOS=windows go vet $(WINDOWS_PACKAGES)
-	go -C test vet -tags lifecycle,vm,differential ./...
+	go -C test vet -tags lifecycle,vm,differential,parity ./...
 
 # The linter caches findings by a package's content but with absolute paths, and then looks there
 # for the //nolint lines. Shared with another checkout, it would judge this one by that one's files.
@@ -84,7 +93,7 @@ lint: export GOLANGCI_LINT_CACHE := $(CURDIR)/.cache/golangci-lint
 lint: vet ## go vet, golangci-lint and tidy modules
 	$(GOLANGCI_LINT) run ./...
 	GOOS=windows $(GOLANGCI_LINT) run $(WINDOWS_PACKAGES)
-	cd test && $(GOLANGCI_LINT) run --build-tags lifecycle,vm,differential ./...
+	cd test && $(GOLANGCI_LINT) run --build-tags lifecycle,vm,differential,parity ./...
 	go mod tidy -diff
 	go -C test mod tidy -diff
 

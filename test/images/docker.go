@@ -50,3 +50,31 @@ func dockerFiles(ctx context.Context, c *cache.Cache) ([]File, error) {
 	}
 	return files, nil
 }
+
+// WithDocker adds what [Docker] has to an image like [Debian], and what GitHub's runner also
+// needs of an engine: a bridge with DNS and published ports, and an init process.
+func WithDocker(img Image) Image {
+	img = img.withLayer(dockerFiles).withLayer(func(ctx context.Context, c *cache.Cache) ([]File, error) {
+		engine, err := c.Debian(ctx, "docker.io")
+		if err != nil {
+			return nil, err
+		}
+		proxy := filepath.Join(engine, "usr/sbin/docker-proxy")
+		if !exists(proxy) { // Ubuntu
+			proxy = filepath.Join(engine, "usr/bin/docker-proxy")
+		}
+		root, err := unpack(ctx, c, "iptables tini", "libc6 libgcc* gcc-*")
+		if err != nil {
+			return nil, err
+		}
+		return []File{
+			// Only the DNS server needs iptables, within each container's network namespace.
+			Text("/etc/docker/daemon.json", `{"iptables": false, "ip-masq": false}`),
+			Binary("/usr/bin/docker-proxy", proxy),
+			Copy("/usr", filepath.Join(root, "usr")),
+			Symlink("/usr/sbin/iptables", "iptables-nft"), Symlink("/usr/bin/docker-init", "tini-static"),
+		}, nil
+	})
+	img.Name += "-docker"
+	return img
+}

@@ -11,8 +11,8 @@ import (
 
 // workflowJob is the part of a workflow's syntax that an Order may use.
 type workflowJob struct {
-	Container, Services, Env, Outputs *token
-	Steps                             []workflowStep
+	Container, Services, Env, Outputs, Defaults *token
+	Steps                                       []workflowStep
 }
 
 type workflowStep struct {
@@ -36,6 +36,7 @@ type jobMessage struct {
 	JobServiceContainers *token   `json:",omitempty"`
 	JobOutputs           *token   `json:",omitempty"`
 	EnvironmentVariables []*token `json:",omitempty"`
+	Defaults             []*token `json:",omitempty"`
 
 	Variables   map[string]variable
 	ContextData map[string]dictionary
@@ -103,6 +104,9 @@ func newMessage(order Request, url string) (jobMessage, error) {
 	m.Resources.Endpoints = []endpoint{system}
 	if job.Env != nil {
 		m.EnvironmentVariables = []*token{job.Env}
+	}
+	if job.Defaults != nil {
+		m.Defaults = []*token{job.Defaults}
 	}
 	for name, value := range order.Secrets {
 		m.Variables[name] = variable{Value: value, IsSecret: true}

@@ -26,8 +26,10 @@ import (
 	"github.com/podhook/podhook/test/images"
 )
 
+// Program is the path of the binary in its image.
+const Program = "/addon"
+
 const (
-	program      = "/addon"
 	pollInterval = 200 * time.Millisecond
 	timeout      = 2 * time.Minute
 )
@@ -45,7 +47,7 @@ type Addon struct {
 
 // New builds the binary in test/cmd/name. It must run within the test module.
 func New(ctx context.Context, c *cluster.Cluster, name string) (*Addon, error) {
-	image, err := build(ctx, c, name)
+	image, err := Load(ctx, c, name)
 	if err != nil {
 		return nil, fmt.Errorf("build the %s addon: %w", name, err)
 	}
@@ -65,7 +67,8 @@ func New(ctx context.Context, c *cluster.Cluster, name string) (*Addon, error) {
 	return a, nil
 }
 
-func build(ctx context.Context, c *cluster.Cluster, name string) (image string, err error) {
+// Load builds the binary in test/cmd/name, and loads an image whose entrypoint it is.
+func Load(ctx context.Context, c *cluster.Cluster, name string) (image string, err error) {
 	store, err := cache.Open(log.New(io.Discard, "", 0))
 	if err != nil {
 		return "", err
@@ -84,8 +87,8 @@ func build(ctx context.Context, c *cluster.Cluster, name string) (image string, 
 	if _, err := cache.Go(ctx, "", "build", "-ldflags", "-s -w", "-o", binary, "github.com/podhook/podhook/test/cmd/"+name); err != nil {
 		return "", err
 	}
-	recipe := images.Scratch().With(images.Copy(program, binary))
-	recipe.Name, recipe.Entrypoint = name, []string{program}
+	recipe := images.Scratch().With(images.Copy(Program, binary))
+	recipe.Name, recipe.Entrypoint = name, []string{Program}
 	return c.Load(ctx, recipe)
 }
 
@@ -118,7 +121,7 @@ func (a *Addon) Run(ctx context.Context, node string, spec corev1.PodSpec) error
 
 // Exec runs the binary once more in a node's pod. stdin may be nil.
 func (a *Addon) Exec(ctx context.Context, node string, stdin io.Reader, args ...string) error {
-	options := &corev1.PodExecOptions{Command: append([]string{program}, args...), Stdin: stdin != nil, Stderr: true}
+	options := &corev1.PodExecOptions{Command: append([]string{Program}, args...), Stdin: stdin != nil, Stderr: true}
 	url := a.cluster.Client.CoreV1().RESTClient().Get().Namespace(a.Namespace).Resource("pods").Name(node).
 		SubResource("exec").VersionedParams(options, scheme.ParameterCodec).URL()
 	executor, err := remotecommand.NewWebSocketExecutor(a.cluster.Config, http.MethodGet, url.String())

@@ -1,0 +1,5 @@
+FROM test/busybox
+COPY . /action
+RUN echo built >/action/made
+ENV FROM_IMAGE=yes
+ENTRYPOINT ["/action/main"]
