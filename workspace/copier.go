@@ -125,27 +125,6 @@ func (c *copier) push(ctx context.Context, pod Pod, trees []mirror.Tree) error {
 	return failed(activity, err)
 }
 
-func (c *copier) sendRuntime(ctx context.Context, pod Pod, step Step) error {
-	rel, ok := within(c.plan.Dirs.Runtimes, step.Runtime)
-	if !ok {
-		return nil
-	}
-	activity := "copying " + rel + " to the pod"
-	_, err := c.client(pod, activity).Put(ctx, step.Runtime, path.Join(runtimesWriteDir, rel))
-	return failed(activity, err)
-}
-
-// sendRuntimeDirs sends each directory once in a job.
-func (c *copier) sendRuntimeDirs(ctx context.Context, pod Pod, step Step) error {
-	var trees []mirror.Tree
-	for _, dir := range step.RuntimeDirs {
-		if rel, ok := within(c.plan.Dirs.Runtimes, dir); ok {
-			trees = append(trees, mirror.Tree{Local: dir, Remote: path.Join(runtimesWriteDir, rel), Layout: mirror.Once})
-		}
-	}
-	return c.push(ctx, pod, trees)
-}
-
 // fetchCopy is FetchFile for a path that the pod may not write on the runner. Unless
 // the runner already has the same content there, it gets a copy at another path.
 func (c *copier) fetchCopy(ctx context.Context, pod Pod, file string) (string, error) {

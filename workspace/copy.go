@@ -104,7 +104,7 @@ func (c *copyWorkspace) pushAll(ctx context.Context, pod Pod, access workflow.Ac
 
 func (c *copyWorkspace) BeforeStep(ctx context.Context, pod Pod, step Step) error {
 	transfers, ctx := errgroup.WithContext(ctx)
-	transfers.Go(func() error { return c.sendRuntime(ctx, pod, step) })
+	transfers.Go(func() error { return c.sendRuntime(ctx, pod, step.Runtime) })
 	transfers.Go(func() error { return c.sendRuntimeDirs(ctx, pod, step) })
 	transfers.Go(func() error {
 		access := c.access()

@@ -202,24 +202,19 @@ func (c *pvcWorkspace) BeforeStep(ctx context.Context, pod Pod, step Step) error
 // installRuntime gives the pod the step's runtime by way of the PVC, which keeps
 // the transfer off the API server.
 func (c *pvcWorkspace) installRuntime(ctx context.Context, pod Pod, step Step) error {
-	rel, ok := within(c.plan.Dirs.Runtimes, step.Runtime)
-	if !ok {
-		return nil
-	}
-	target := path.Join(runtimesWriteDir, rel)
-	if exists, err := pod.Install(ctx, "", "", target); exists || err != nil {
-		return err
-	}
-	return c.inRoot(func(root workRoot) error {
-		staged := path.Join(c.plan.stageDir(), rand.Text())
-		defer root.Remove(staged) //nolint:errcheck // Unstage tries again
-		if err := root.stage(step.Runtime, staged); err != nil {
+	return c.withRuntime(ctx, step.Runtime, func(_, target string) error {
+		if exists, err := pod.Install(ctx, "", "", target); exists || err != nil {
 			return err
 		}
-		if _, err := pod.Install(ctx, c.plan.podRoot(), staged, target); err != nil {
-			return fmt.Errorf("copying %s to the pod: %w", rel, err)
-		}
-		return nil
+		return c.inRoot(func(root workRoot) error {
+			staged := path.Join(c.plan.stageDir(), rand.Text())
+			defer root.Remove(staged) //nolint:errcheck // Unstage tries again
+			if err := root.stage(step.Runtime, staged); err != nil {
+				return err
+			}
+			_, err := pod.Install(ctx, c.plan.podRoot(), staged, target)
+			return err
+		})
 	})
 }
 

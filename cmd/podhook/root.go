@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/podhook/podhook/hook/doctor"
+	"github.com/podhook/podhook/hook/job"
 	"github.com/podhook/podhook/hook/job/service"
 
 	"github.com/spf13/cobra"
@@ -45,6 +46,7 @@ func subcommands() map[string]func() *cobra.Command {
 		"doctor":               newDoctorCommand,
 		"explain":              newExplainCommand,
 		service.ForwardCommand: newForwardCommand,
+		job.PrefetchCommand:    newPrefetchCommand,
 		doctor.DialCommand:     newDialCommand,
 		"gc":                   newGCCommand,
 		"github":               newGitHubCommand,

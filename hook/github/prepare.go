@@ -44,6 +44,7 @@ func (c *call) prepareJob(ctx context.Context) (_ int, err error) {
 		return 0, err
 	}
 	defer j.Close()
+	c.prefetchRuntimes(j)
 	return 0, c.request.respond(response{
 		State:    responseState{JobPod: j.State.Pod},
 		IsAlpine: j.State.Musl,

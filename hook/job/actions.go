@@ -9,7 +9,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/labels"
 
-	"github.com/podhook/podhook/hook/job/service"
+	"github.com/podhook/podhook/hook/job/background"
 	"github.com/podhook/podhook/hook/job/state"
 	"github.com/podhook/podhook/hook/job/usage"
 	"github.com/podhook/podhook/hook/kube"
@@ -114,7 +114,7 @@ func BeforeAction(ctx context.Context, d Deps, job *Job) error {
 	if err != nil {
 		return nil //nolint:nilerr // there is no job, or none that this release can read
 	}
-	service.StopForwarder(d.Dir())
+	background.Stop(d.Dir())
 	// Other actions of the present job may be running, so their objects stay.
 	err = d.deleteSecrets(ctx, kube.Selector{Labels: labels.Set(d.Labels).String() + ",!" + meta.ActionLabel})
 	if st.UID != "" {

@@ -12,8 +12,8 @@ import (
 	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/podhook/podhook/hook/job/background"
 	"github.com/podhook/podhook/hook/job/fault"
-	"github.com/podhook/podhook/hook/job/service"
 	"github.com/podhook/podhook/hook/job/session"
 	"github.com/podhook/podhook/hook/job/state"
 	"github.com/podhook/podhook/hook/joblog"
@@ -65,7 +65,7 @@ func prepare(ctx context.Context, d Deps, job spec.Job) (Plan, error) {
 	if err := checks.Wait(); err != nil {
 		return Plan{}, err
 	}
-	service.StopForwarder(d.Dir())
+	background.Stop(d.Dir())
 	return plan, d.Dir().Reset()
 }
 

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/podhook/podhook/hook/diagnose"
+	"github.com/podhook/podhook/hook/job/background"
 	"github.com/podhook/podhook/hook/job/service"
 	"github.com/podhook/podhook/hook/job/session"
 	"github.com/podhook/podhook/hook/job/state"
@@ -31,7 +32,7 @@ const (
 func Stop(ctx context.Context, d Deps) error {
 	graceCtx, cancel := WithGrace(ctx, cancelGrace)
 	defer cancel()
-	service.StopForwarder(d.Dir())
+	background.Stop(d.Dir())
 	if _, err := os.Stat(d.Dir().Path()); errors.Is(err, fs.ErrNotExist) {
 		return d.deleteLeftovers(graceCtx)
 	}

@@ -45,6 +45,10 @@ func TestActions(t *testing.T) {
 				return j.Step(guard(t), runner.Step{Uses: action})
 			}
 
+			t.Run("Node arrives while an earlier step runs", func(t *testing.T) {
+				j.run(t, "cd /__e; until [ -x node20/bin/node ] && [ -x node24/bin/node ]; do sleep 0.1; done") // a whole path would have the step copy it
+			})
+
 			t.Run("node20", func(t *testing.T) {
 				result := pass(t, use(t, "acme/cache@v4"))
 				equal(t, "output", stepLines(result), []string{

@@ -15,6 +15,24 @@ type conn struct {
 	close func()
 }
 
+// DirectStream is a stream that may not pass through the API server.
+type DirectStream interface {
+	// Direct reports that it does not. What is sent on it is then compressed only if that is quicker.
+	Direct() bool
+}
+
+// linkSpeed measures writes of uncompressed frames.
+type linkSpeed struct {
+	bytes   int
+	blocked time.Duration
+}
+
+// beatsCompression is true until the link has shown itself to be slower than 100 MB/s.
+// zstd takes about twice that, and saves two thirds.
+func (l *linkSpeed) beatsCompression() bool {
+	return l != nil && (l.blocked < 250*time.Millisecond || float64(l.bytes)/l.blocked.Seconds() > 100e6)
+}
+
 // newConn owns stream until close is called or ctx is cancelled.
 func newConn(ctx context.Context, stream io.ReadWriteCloser) *conn {
 	abort := sync.OnceFunc(func() {
@@ -25,7 +43,11 @@ func newConn(ctx context.Context, stream io.ReadWriteCloser) *conn {
 		_ = stream.Close()
 	})
 	stop := context.AfterFunc(ctx, abort)
-	return &conn{r: &frameReader{in: stream}, w: newFrameWriter(stream), close: func() { stop(); abort() }}
+	w := newFrameWriter(stream)
+	if s, ok := stream.(DirectStream); ok && s.Direct() {
+		w.link = new(linkSpeed)
+	}
+	return &conn{r: &frameReader{in: stream}, w: w, close: func() { stop(); abort() }}
 }
 
 // next returns the next message, or the error that the peer sent.

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"time"
 
 	"github.com/cespare/xxhash/v2"
 	"github.com/klauspost/compress/zstd"
@@ -51,6 +52,8 @@ type frameWriter struct {
 	start  int // of the open message
 	zstd   *zstd.Encoder
 	packed []byte
+	// link is nil if everything is compressed.
+	link *linkSpeed
 }
 
 func newFrameWriter(out io.Writer) *frameWriter {
@@ -96,7 +99,8 @@ func (w *frameWriter) flush() error {
 		return fmt.Errorf("a copy request of %d bytes is over the limit of %d: use fewer patterns", size, maxFrame)
 	}
 	word := uint32(size)
-	if size >= minCompressed {
+	plain := w.link.beatsCompression()
+	if size >= minCompressed && !plain {
 		if err := w.compress(frame[frameHeader:]); err != nil {
 			return err
 		}
@@ -110,7 +114,12 @@ func (w *frameWriter) flush() error {
 			return err
 		}
 	}
-	return w.writeFrame(frame)
+	began := time.Now()
+	err := w.writeFrame(frame)
+	if plain {
+		w.link.bytes, w.link.blocked = w.link.bytes+len(frame), w.link.blocked+time.Since(began)
+	}
+	return err
 }
 
 func setFrameHeader(frame []byte, word uint32) {

@@ -1,24 +1,20 @@
 package service
 
 import (
-	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
-	"os"
-	"os/exec"
-	"strconv"
 	"time"
 
 	"github.com/podhook/podhook/hook/config"
+	"github.com/podhook/podhook/hook/job/background"
 	"github.com/podhook/podhook/hook/job/session"
 	"github.com/podhook/podhook/hook/job/state"
 	"github.com/podhook/podhook/hook/pod"
 	"github.com/podhook/podhook/hook/spec"
 
-	"github.com/gofrs/flock"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/podhook/podhook/hook/agent"
@@ -35,13 +31,8 @@ import (
 // ForwardCommand is the argument on which the running binary must call Forward.
 const ForwardCommand = "forward"
 
-const (
-	// forwarderPoll is how often a forwarder checks its connection.
-	forwarderPoll = time.Second
-	// forwarderExit bounds the wait for a killed forwarder to free its ports.
-	forwarderExit = 3 * time.Second
-	maxRequest    = 16 << 20
-)
+// forwarderPoll is how often a forwarder checks its connection.
+const forwarderPoll = time.Second
 
 // forwardRequest is what a forwarder reads from its standard input.
 type forwardRequest struct {
@@ -67,9 +58,6 @@ type forwardReply struct {
 	Services []forwardedService
 	Error    string
 }
-
-// pidFile holds the forwarder's process ID while it is locked.
-func pidFile(dir state.Dir) string { return dir.Path("forwarder.pid") }
 
 // startForwarder chooses the services' host ports, which are listening when it returns.
 func (s *starter) startForwarder(ctx context.Context) error {
@@ -98,28 +86,12 @@ func (s *starter) startForwarder(ctx context.Context) error {
 	return nil
 }
 
-// spawnForwarder does not pass on this process's streams, since a CI system waits for
-// them to close. It does pass on the environment, by which a runner finds the processes
-// that a job has left running.
 func spawnForwarder(ctx context.Context, request forwardRequest) (reply forwardReply, err error) {
-	binary, err := os.Executable()
-	if err != nil {
-		return reply, err
-	}
-	input, err := json.Marshal(request)
-	if err != nil {
-		return reply, err
-	}
-	cmd := exec.Command(binary, ForwardCommand)
-	cmd.Stdin, cmd.SysProcAttr = bytes.NewReader(input), detached()
-	output, err := cmd.StdoutPipe()
+	cmd, output, err := background.Start(ForwardCommand, request)
 	if err != nil {
 		return reply, err
 	}
 	defer output.Close()
-	if err := cmd.Start(); err != nil {
-		return reply, err
-	}
 	defer context.AfterFunc(ctx, func() { _ = cmd.Process.Kill() })()
 	if err = json.NewDecoder(output).Decode(&reply); err != nil || reply.Error != "" {
 		_, _ = cmd.Process.Kill(), cmd.Wait() // the reply, or its lack, is the result
@@ -127,35 +99,19 @@ func spawnForwarder(ctx context.Context, request forwardRequest) (reply forwardR
 	return reply, err
 }
 
-// StopForwarder ends the job's forwarder, if it has one. The lock shows that
-// the process ID is still that forwarder's.
-func StopForwarder(dir state.Dir) {
-	lock := flock.New(pidFile(dir), flock.SetFlag(os.O_RDWR))
-	defer lock.Close()
-	if free, err := lock.TryLock(); free || err != nil {
-		return
-	}
-	text, _ := os.ReadFile(lock.Path())
-	if pid, err := strconv.Atoi(string(text)); err == nil && pid > 1 {
-		if process, err := os.FindProcess(pid); err == nil {
-			_ = process.Kill() // if it cannot be killed, it ends with the pod
-		}
-	}
-	ctx, cancel := context.WithTimeout(context.Background(), forwarderExit)
-	defer cancel()
-	_, _ = lock.TryLockContext(ctx, 5*time.Millisecond)
-}
-
 // Forward is the forwarder's main function. It returns when the pod is gone or
 // ctx ends; a lost connection to the agent only breaks the connections that are open.
 func Forward(ctx context.Context, in io.Reader, out io.Writer) error {
 	var request forwardRequest
-	if err := json.NewDecoder(io.LimitReader(in, maxRequest)).Decode(&request); err != nil {
-		return fmt.Errorf("podhook starts this command itself, for a job that has only services: %w", err)
+	if err := background.ReadRequest(in, &request); err != nil {
+		return err
 	}
-	lock := flock.New(pidFile(request.Dir))
-	defer lock.Close()
-	client, err := request.start(ctx, lock)
+	var client *agent.Client
+	registration, err := background.Register(request.Dir)
+	if err == nil {
+		defer registration.Close()
+		client, err = request.start(ctx)
+	}
 	reply := forwardReply{Services: request.Services}
 	if err != nil {
 		reply.Error = err.Error()
@@ -171,10 +127,7 @@ func Forward(ctx context.Context, in io.Reader, out io.Writer) error {
 	return nil
 }
 
-func (r forwardRequest) start(ctx context.Context, lock *flock.Flock) (*agent.Client, error) {
-	if err := errors.Join(os.WriteFile(lock.Path(), []byte(strconv.Itoa(os.Getpid())), 0o600), lock.Lock()); err != nil {
-		return nil, fmt.Errorf("saving the forwarder's process ID: %w", err)
-	}
+func (r forwardRequest) start(ctx context.Context) (*agent.Client, error) {
 	// Without Timeouts.Reconnect, the session retries for as long as the pod exists.
 	timeouts := config.Timeouts{Heartbeat: r.Heartbeat.Period, HeartbeatDeadline: r.Heartbeat.Deadline}
 	deps := session.Deps{Kube: kube.Lazy(kube.DefaultConfig(r.Namespace)), Log: joblog.NewPlain(io.Discard), Timeouts: timeouts, Transport: r.Transport, Dir: r.Dir}

@@ -106,6 +106,12 @@ func (s *Session) ConnectOnce(ctx context.Context) (instance string, err error) 
 	return s.Agent.Connect(ctx)
 }
 
+// IsDirect reports whether the latest connection was direct.
+func (s *Session) IsDirect() bool {
+	used := s.transport.used.Load()
+	return used != nil && *used == config.Direct
+}
+
 // GiveUp makes every later attempt to connect fail at once with cause.
 func (s *Session) GiveUp(cause error) { s.transport.finalErr = cause }
 
@@ -137,11 +143,12 @@ func (s *Session) LookUpPod(ctx context.Context) (pod *corev1.Pod, known bool) {
 }
 
 // Files returns the pod as a workspace.Workspace uses it.
-func (s *Session) Files() workspace.Pod { return files{s.Agent, &s.copying} }
+func (s *Session) Files() workspace.Pod { return files{s.Agent, &s.copying, s.IsDirect} }
 
 type files struct {
 	*agent.Client
-	copying *copyTimer
+	copying  *copyTimer
+	isDirect func() bool
 }
 
 func (f files) StopSteps(ctx context.Context) error { return f.Stop(ctx, wire.Stop{}) }

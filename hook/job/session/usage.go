@@ -55,7 +55,7 @@ func (f files) OpenMirror(ctx context.Context) (io.ReadWriteCloser, error) {
 		return nil, err
 	}
 	f.copying.add(1)
-	return timedStream{stream, sync.OnceFunc(func() { f.copying.add(-1) })}, nil
+	return timedStream{stream, sync.OnceFunc(func() { f.copying.add(-1) }), f.isDirect()}, nil
 }
 
 // add changes the number of open streams, and returns the total so far.
@@ -73,7 +73,11 @@ func (t *copyTimer) add(streams int) time.Duration {
 type timedStream struct {
 	io.ReadWriteCloser
 	closed func()
+	direct bool
 }
+
+// Direct implements mirror.DirectStream.
+func (s timedStream) Direct() bool { return s.direct }
 
 func (s timedStream) Close() error {
 	s.closed()

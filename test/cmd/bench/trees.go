@@ -25,27 +25,17 @@ func (b *bench) unchangedFiles() {
 	h, empty := b.copyingJobs()
 	h.run("%s tree src 100000 100000000; sync", tool)
 	h.shortStep()
-	find := func() time.Duration { return h.shell(`find . -printf '%%s %%T@\n' >/dev/null`).Duration }
-	times := medians(11, h.shortStep, empty.shortStep, find)
-	b.report(row{
-		name: "100,000 unchanged files add to a short step", value: times[0] - times[1], unit: seconds,
-		against: "one `find` with `stat`", baseline: times[2], goal: 1.5,
-	})
+	times := medians(stepSamples, h.shortStep, empty.shortStep)
+	b.report(row{name: "Short step with 100,000 unchanged files", value: times[0], unit: seconds, against: "empty workspace", baseline: times[1], goal: 1.3})
 	b.report(row{name: "Bytes moved by that step", value: h.stepTraffic(), unit: kibibytes, against: "empty workspace", baseline: empty.stepTraffic()})
 }
 
 // stepTraffic counts the bytes of a short step's exec.
 func (h *host) stepTraffic() float64 {
-	if h.err != nil {
-		return 0
-	}
-	var kubeconfig string
-	kubeconfig, h.err = h.runner.StartRelay(h.ctx)
-	h.step(runner.Step{Run: "echo hello", Hook: runner.HookOptions{Env: map[string]string{"KUBECONFIG": kubeconfig, "PODHOOK_AGENT_TRANSPORT": "exec"}}})
-	traffic, err := h.runner.TakeTraffic(h.ctx)
-	if h.err == nil {
-		h.err = err
-	}
+	hook := h.throughRelay()
+	hook.Env["PODHOOK_AGENT_TRANSPORT"] = "exec"
+	h.step(runner.Step{Run: "echo hello", Hook: hook})
+	traffic := h.traffic()
 	return float64(traffic.ToPod + traffic.FromPod)
 }
 

@@ -3,6 +3,7 @@ package main
 import (
 	"github.com/spf13/cobra"
 
+	"github.com/podhook/podhook/hook/job"
 	"github.com/podhook/podhook/hook/job/service"
 )
 
@@ -15,5 +16,15 @@ func newForwardCommand() *cobra.Command {
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			return service.Forward(cmd.Context(), cmd.InOrStdin(), cmd.OutOrStdout())
 		},
+	}
+}
+
+func newPrefetchCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:    job.PrefetchCommand,
+		Long:   "Copy Node to a job's pod while earlier steps run.\npodhook starts this command itself.",
+		Hidden: true,
+		Args:   noArgs,
+		RunE:   func(cmd *cobra.Command, _ []string) error { return job.Prefetch(cmd.Context(), cmd.InOrStdin()) },
 	}
 }

@@ -1,6 +1,6 @@
 //go:build unix
 
-package service
+package background
 
 import "syscall"
 
