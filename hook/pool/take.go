@@ -84,7 +84,7 @@ type taker struct {
 	leases []Lease
 	// pvcs is the latest list, and is nil once it is known to be out of date.
 	pvcs []PVC
-	// tried has the names of PVCs that could not be created, and of pods that did not end.
+	// tried has the names of PVCs that could not be created, and the UIDs of pods that were waited for.
 	tried map[string]bool
 }
 
@@ -152,7 +152,12 @@ func (t *taker) create(ctx context.Context, pool string, index int, settings con
 	if settings.StorageClass != "" {
 		object.Spec.StorageClassName = &settings.StorageClass
 	}
-	if node := t.Placement.Node; node != "" { // a StorageClass that binds at once would choose any zone
+	// A StorageClass that binds at once would choose any zone.
+	node := t.Placement.Node
+	for _, other := range t.leases {
+		node = cmp.Or(node, other.Node)
+	}
+	if node != "" {
 		object.Annotations[selectedNodeAnnotation] = node
 	}
 	lease := t.newLease(PVC{Object: &object, Pool: pool, index: index}, time.Now())
@@ -191,7 +196,7 @@ func (r Request) newLease(pvc PVC, now time.Time) Lease {
 			Node: pvc.Node, Placement: pvc.Placement, Failures: pvc.Failures, Volumes: map[string]Content{},
 		},
 	}
-	if l.Node == "" || l.Node == r.Placement.Node && pvc.Node == "" { // this pod decides where it is
+	if l.Node == "" || pvc.LastUsed.IsZero() { // this pod decides where it is
 		l.Record.Placement = r.Placement
 	}
 	if l.Wipe {

@@ -263,7 +263,8 @@ func TestGitLabPool(t *testing.T) {
 	check(t, err)
 	second, err := namespace.StartRunner(guard(t))
 	check(t, err)
-	options := gitlabSettings("%sgitlab: {checkout: {pool: fast}, cache: {pool: fast}}", poolOf(t, storage.Class{}, 1))
+	pooled := poolOf(t, storage.Class{}, 1)
+	options := gitlabSettings("%sgitlab: {checkout: {pool: fast}, cache: {pool: fast}}", pooled)
 	project, s := g.project(t), testNamespace(namespace.Namespace)
 
 	wantLines(t, startGitLabJob(t, first, usingCheckout(project, "first"), options).pass(t), "slot from nobody", "cache from nobody")
@@ -292,6 +293,15 @@ func TestGitLabPool(t *testing.T) {
 	status = startGitLabJob(t, first, usingCheckout(project, "fourth"), options).pass(t)
 	wantLines(t, status, "slot from nobody", "cache from nobody")
 	wantWords(t, status.Log(), "on PVC podhook-pool-fast-0")
+
+	// One pod can have both a reusable checkout and a pooled PVC.
+	s.awaitFreePool(t)
+	claim := s.createPVC(t, "builds", newStorageClass(t, storage.Class{}), corev1.ReadWriteMany)
+	options = gitlabSettings("%sworkspace: {claim: %s}\n%s", strings.Replace(pooled, "{pool: fast}", "{pool: fast, volume: data}", 1), claim,
+		podSpec("volumes: [{name: data, emptyDir: {}}], containers: [{name: $job, volumeMounts: [{name: data, mountPath: /cache}]}]"))
+	status = startGitLabJob(t, first, scripted(project, "stat -c 'owner %u' /cache"), options).pass(t)
+	wantLines(t, status, "owner 8001")
+	wantWords(t, status.Log(), "workspace shared", "checkout 0", "volume cache: miss")
 }
 
 // No pod is needed, since a PVC is reserved before its pod exists.
