@@ -117,8 +117,11 @@ func BeforeAction(ctx context.Context, d Deps, job *Job) error {
 	background.Stop(d.Dir())
 	// Other actions of the present job may be running, so their objects stay.
 	err = d.deleteSecrets(ctx, kube.Selector{Labels: labels.Set(d.Labels).String() + ",!" + meta.ActionLabel})
-	if st.UID != "" {
-		err = errors.Join(err, d.deletePod(ctx, st.Pod, st.UID, deleteAndWait))
+	if mode := deleteAndWait; st.UID != "" {
+		if len(st.Leases) > 0 {
+			mode = deleteWithoutForce
+		}
+		err = errors.Join(err, d.deletePod(ctx, st.Pod, st.UID, mode))
 	}
 	if err != nil {
 		return err

@@ -36,13 +36,19 @@ const (
 	deleteGracefully
 	// deleteAndWait is for a pod that another one replaces.
 	deleteAndWait
+	// deleteWithoutForce is deleteAndWait, but leaves a pod that has not stopped after kubeletTimeout.
+	deleteWithoutForce
 )
 
-// forPod never force-deletes a pod whose name locks a checkout. It reads that from the pod,
-// since a repeated Stop has no state.
+// forPod never force-deletes a pod that holds a checkout or a pooled PVC, which the next job
+// would get while it still runs. It reads that from the pod, since a repeated Stop has no state.
 func (mode deleteMode) forPod(pod *corev1.Pod) deleteMode {
-	if mode == deleteNow && pod.Labels[meta.CheckoutGroupLabel] != "" {
+	switch {
+	case pod.Labels[meta.CheckoutGroupLabel] == "":
+	case mode == deleteNow:
 		return deleteGracefully
+	case mode == deleteAndWait:
+		return deleteWithoutForce
 	}
 	return mode
 }
@@ -92,10 +98,10 @@ func (d Deps) deletePod(ctx context.Context, name string, uid types.UID, mode de
 	if mode == deleteNow {
 		return request(0)
 	}
-	if mode == deleteAndWait {
+	if mode != deleteGracefully {
 		d.waitForTermination(ctx, name, uid)
 	}
-	if err := request(1); err != nil || mode == deleteGracefully || d.waitUntilGone(ctx, name, uid, kubeletTimeout) {
+	if err := request(1); err != nil || mode == deleteGracefully || d.waitUntilGone(ctx, name, uid, kubeletTimeout) || mode == deleteWithoutForce {
 		return err
 	}
 	if err := request(0); err != nil {

@@ -61,7 +61,7 @@ func (s *starter) replacePod(ctx context.Context, next Plan) error {
 	s.closeJob()
 	s.cancelLeases(ctx, s.state, nil)
 	if s.state.UID != "" { // otherwise the pod was refused
-		if err := s.deletePod(ctx, s.state.Pod, s.state.UID, deleteAndWait); err != nil {
+		if err := s.deletePod(ctx, s.state.Pod, s.state.UID, deleteAndWait.forPod(s.plan.Pod)); err != nil {
 			return err
 		}
 	}

@@ -143,7 +143,7 @@ func (s *starter) createPod(ctx context.Context) (*corev1.Pod, error) {
 	var lost error // which is no reason for the waiter to retry
 	pod, err := s.waiter.Create(ctx, func(ctx context.Context) (pod *corev1.Pod, err error) {
 		if lost = s.eachLease(ctx, (*pool.Lease).Renew); lost != nil {
-			return nil, nil
+			return nil, nil //nolint:nilerr // see lost
 		}
 		err = s.plan.Submit(ctx, s.Kube, func(plan Plan) (err error) {
 			pod, created, err = s.postPod(ctx, plan)

@@ -177,7 +177,7 @@ func (t *taker) makeRoom(ctx context.Context, pvc PVC) (deleted bool, err error)
 	}
 	delete(t.tried, pvc.Object.Name)
 	for schedule := kube.NewBackOff(deletionWait); kube.Pause(ctx, schedule, nil); {
-		if present, err := t.client.PVCs().Get(ctx, pvc.Object.Name); err != nil || present.UID != pvc.Object.UID {
+		if present, _ := t.client.PVCs().Get(ctx, pvc.Object.Name); present == nil || present.UID != pvc.Object.UID {
 			break
 		}
 	}
