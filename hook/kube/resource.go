@@ -55,6 +55,12 @@ func (r Resource[T]) Get(ctx context.Context, name string) (*T, error) {
 	return decode[T](do(ctx, func() *rest.Request { return r.request(http.MethodGet).Name(name) }))
 }
 
+// GetOnce is Get without retries.
+func (r Resource[T]) GetOnce(ctx context.Context, name string) (*T, error) {
+	result := r.request(http.MethodGet).Name(name).MaxRetries(0).Do(ctx)
+	return decode[T](result, result.Error())
+}
+
 // List returns the selected objects.
 func (r Resource[T]) List(ctx context.Context, selector Selector) ([]T, error) {
 	type list struct {

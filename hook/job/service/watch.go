@@ -33,7 +33,7 @@ func Sidecars(admitted *corev1.PodSpec, services []state.Service) (names []strin
 		}
 	}
 	for _, c := range admitted.Containers {
-		own := c.Name == meta.JobContainer || c.Name == meta.HelperContainer || c.Name == meta.FilesContainer || c.Name == meta.PoolContainer
+		own := slices.Contains([]string{meta.JobContainer, meta.InitContainer, meta.HelperContainer, meta.FilesContainer, meta.PoolContainer}, c.Name)
 		if !own && !slices.ContainsFunc(services, func(s state.Service) bool { return s.Container == c.Name }) {
 			names = append(names, c.Name)
 		}
@@ -70,7 +70,7 @@ func ReportExits(ctx context.Context, s *session.Session) (failed string) {
 	if len(s.State.Services)+len(s.State.Sidecars) == 0 {
 		return ""
 	}
-	current, _ := s.LookUpPod(ctx)
+	current := s.PeekPod(ctx)
 	// While the whole pod stops, its containers' exits are not the cause.
 	if current == nil || diagnose.Stopping(current) {
 		return ""

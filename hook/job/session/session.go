@@ -142,6 +142,18 @@ func (s *Session) LookUpPod(ctx context.Context) (pod *corev1.Pod, known bool) {
 	return pod, err == nil
 }
 
+// PeekPod returns the job's pod, or nil if one request does not get it. It is for a
+// step that has its result, and that an outage of the API server must not hold up.
+func (s *Session) PeekPod(ctx context.Context) *corev1.Pod {
+	ctx, cancel := context.WithTimeout(ctx, lookupTimeout)
+	defer cancel()
+	pod, err := s.Kube.Pods().GetOnce(ctx, s.State.Pod)
+	if err != nil || pod.UID != s.State.UID {
+		return nil
+	}
+	return pod
+}
+
 // Files returns the pod as a workspace.Workspace uses it.
 func (s *Session) Files() workspace.Pod { return files{s.Agent, &s.copying, s.IsDirect} }
 
