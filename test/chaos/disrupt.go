@@ -41,14 +41,14 @@ func (r *Run) Disrupt(ctx context.Context) error {
 		return err
 	})}
 	loss.fault = &fault{
-		name: "node lost", phases: inStep, impact: thePod, script: exitsZeroOnSignal, says: []string{"[node-lost]", "[connection-lost]"},
+		name: "node lost", phases: inStep, impact: thePod, script: neverEnds, says: []string{"[node-lost]", "[connection-lost]"},
 		inject: func(_ context.Context, l *chaosRunner, _ *corev1.Pod) error { return loss.wait(l.setup) },
 	}
 	r.report.expect([]*fault{api.fault, kubelets.fault, loss.fault})
 
 	var schedules []schedule
 	for _, s := range setups() {
-		j := jobWithoutFaults()
+		j := newJob(overExec)
 		for _, f := range []*fault{nil, api.fault, nil, kubelets.fault, nil} {
 			j.addStep(f)
 		}

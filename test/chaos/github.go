@@ -24,17 +24,17 @@ const (
 // githubRunner is a frontEnd.
 type githubRunner struct {
 	*harness.Runner
-	image string
+	image, serviceImage string
 	// disks are those that a fault may fill.
 	disks []string
 	next  atomic.Pointer[call]
 }
 
 func (l *chaosRunner) startGitHub(ctx context.Context, node string) (err error) {
-	g := &githubRunner{image: l.image, disks: []string{smallDisk}}
+	g := &githubRunner{image: l.image, serviceImage: l.serviceImage, disks: []string{smallDisk}}
 	g.Runner, err = l.harness.StartRunner(ctx, harness.Options{
 		Storage: l.strategy,
-		Env:     map[string]string{"PODHOOK_STATE_DIR": smallDisk + "/podhook"},
+		Env:     map[string]string{"PODHOOK_STATE_DIR": smallDisk + "/podhook", "ACTIONS_RUNNER_REQUIRE_JOB_CONTAINER": "false"},
 		Mutate: func(pod *corev1.Pod) {
 			if node != "" {
 				pod.Spec.NodeSelector = map[string]string{corev1.LabelHostname: node}
@@ -61,9 +61,14 @@ func (l *chaosRunner) startGitHub(ctx context.Context, node string) (err error) 
 // run goes on after a step that fails, as `if: always()` does.
 func (g *githubRunner) run(ctx context.Context, j *job) error {
 	const action = "acme/shell@v1"
+	var services []runner.Service
+	if j.service {
+		services = githubService(g.serviceImage)
+	}
 	g.next.Store(j.start)
 	started, err := g.StartJob(ctx, runner.Job{
 		Container: &runner.Container{Image: g.image},
+		Services:  services,
 		Setup:     fmt.Sprintf("head -c %d /dev/urandom > sources; sha256sum sources > sources.sum", j.workspace),
 		Hook:      runner.HookOptions{Script: githubHook},
 		Actions: map[string]runner.Files{action: {
@@ -76,8 +81,16 @@ func (g *githubRunner) run(ctx context.Context, j *job) error {
 			break
 		}
 		step := runner.Step{Run: c.script()}
-		if c.action {
-			step = runner.Step{Uses: action, With: map[string]string{"script": c.script()}}
+		inputs := map[string]string{"script": c.script()}
+		switch c.kind {
+		case nodeAction:
+			step = runner.Step{Uses: action, With: inputs}
+		case containerAction:
+			inputs["entrypoint"], inputs["args"] = "sh", `-ec "eval \"$INPUT_SCRIPT\""`
+			step = runner.Step{Uses: "docker://" + g.image, With: inputs}
+		case imageAction:
+			inputs["args"] = `sh -ec "eval \"$INPUT_SCRIPT\""`
+			step = runner.Step{Uses: "docker://" + g.image, With: inputs}
 		}
 		g.next.Store(c)
 		_, err = g.Step(ctx, step).Wait()
@@ -92,7 +105,7 @@ func (g *githubRunner) run(ctx context.Context, j *job) error {
 
 func (g *githubRunner) identify(*job, []string) *call { return g.next.Load() }
 
-func (g *githubRunner) adapt(c *call, instruction *injector.Instruction) {
+func (g *githubRunner) adapt(_ *job, c *call, instruction *injector.Instruction) {
 	instruction.Injection.Disks = g.disks
 	if c.phase == inStep {
 		instruction.Files = []string{"$GITHUB_WORKSPACE/result", "$GITHUB_OUTPUT"}

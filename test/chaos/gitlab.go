@@ -3,8 +3,12 @@ package chaos
 import (
 	"context"
 	"crypto/rand"
+	"crypto/sha256"
 	"errors"
+	"fmt"
+	"maps"
 	"slices"
+	"strconv"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
@@ -21,6 +25,7 @@ const gitlabInjector = "/usr/local/bin/gitlab"
 type gitlabRunner struct {
 	*harness.GitLabRunner
 	project      gitlab.Job
+	serviceImage string
 	removeVolume func() error
 }
 
@@ -30,7 +35,7 @@ func (l *chaosRunner) startGitLab(ctx context.Context, node string) error {
 		return err
 	}
 	site.Node = node
-	g := &gitlabRunner{GitLabRunner: &harness.GitLabRunner{GitLabNamespace: site}}
+	g := &gitlabRunner{GitLabRunner: &harness.GitLabRunner{GitLabNamespace: site}, serviceImage: l.serviceImage}
 	l.ci, l.pods = g, site.Pods
 	if err := g.start(ctx, l); err != nil {
 		return errors.Join(err, g.Close())
@@ -88,6 +93,11 @@ func (g *gitlabRunner) Close() error {
 // run gives each step a stage of its own, as the runner does for `release`.
 func (g *gitlabRunner) run(ctx context.Context, j *job) error {
 	job := g.project
+	job.Artifacts = gitlab.Archive("", "result")
+	if j.service {
+		port, _ := strconv.Atoi(journalPort)
+		job.Services = []gitlab.Image{{Name: g.serviceImage, Alias: serviceName, Ports: []gitlab.Port{{Number: port}}}}
+	}
 	for _, c := range j.steps {
 		job.Steps = append(job.Steps, gitlab.Step{Name: c.name, Script: []string{c.script()}})
 	}
@@ -104,7 +114,15 @@ func (g *gitlabRunner) run(ctx context.Context, j *job) error {
 		return err
 	}
 	defer running.Close()
-	_, err = running.Wait(ctx)
+	status, err := running.Wait(ctx)
+	if err != nil {
+		return err
+	}
+	j.outcome = &outcome{Outcome: status.Outcome}
+	files, err := status.Artifacts()
+	if content, ok := files["result"]; ok {
+		j.outcome.artifact = fmt.Sprintf("%x", sha256.Sum256([]byte(content)))
+	}
 	return err
 }
 
@@ -115,20 +133,22 @@ func (g *gitlabRunner) identify(j *job, argv []string) *call {
 	for _, c := range j.steps {
 		planned["step_"+c.name] = c
 	}
+	maps.Copy(planned, j.stages)
 	name := argv[len(argv)-1]
 	switch c := planned[name]; {
 	case c == nil:
-		return &call{name: name, phase: inStage}
+		return &call{name: name, phase: inStage, transport: j.transport, service: j.service, offline: j.offline}
 	case c.record != nil:
-		return &call{name: "another " + c.name, phase: c.phase}
+		return &call{name: "another " + c.name, phase: c.phase, transport: j.transport}
 	default:
 		return c
 	}
 }
 
 // adapt keeps the job going after a step that fails, so that one pod serves many faults.
-func (g *gitlabRunner) adapt(c *call, instruction *injector.Instruction) {
-	c.oneStream = true
-	instruction.Injection.Disks = []string{smallDisk}
-	instruction.IgnoreFailure = c.phase == inStep && c.impact() != thePod
+// The last step's result is the job's.
+func (g *gitlabRunner) adapt(j *job, c *call, instruction *injector.Instruction) {
+	c.onGitLab = true
+	c.failureHidden = c.phase == inStep && j.stages == nil && c != j.steps[len(j.steps)-1]
+	instruction.Injection.Disks, instruction.IgnoreFailure = []string{smallDisk}, c.failureHidden
 }

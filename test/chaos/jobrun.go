@@ -11,6 +11,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/podhook/podhook/test/chaos/injector"
+	"github.com/podhook/podhook/test/directpath"
+	"github.com/podhook/podhook/test/gitlab"
 )
 
 // A jobRun is a job in progress on a runner. It answers the injector.
@@ -22,7 +24,7 @@ type jobRun struct {
 	entries journal
 	audited bool
 	podLost bool
-	// overhead is what the execs of a fault-free step carry beside its payload.
+	// overhead is what the connections of a fault-free step carry beside its payload.
 	overhead int64
 	err      error
 }
@@ -50,6 +52,10 @@ func (l *chaosRunner) try(ctx context.Context, j *job, title string) error {
 		l.report.add(l.setup, title, c, verify(c, t.entries))
 		started = started || c.phase == inStart && c.record.ExitCode == 0
 	}
+	if j.outcome != nil && t.err == nil {
+		l.report.addOutcome(l.setup, title, j.outcome, verifyOutcome(j, t.made, t.entries))
+		started = started && j.outcome.State == gitlab.Success // else the runner has skipped the rest
+	}
 	if started && slices.ContainsFunc(j.steps, func(c *call) bool { return c.record == nil }) || j.cleanup.record == nil {
 		t.fail(errors.New("the runner did not make every call"))
 	}
@@ -63,7 +69,7 @@ func (l *chaosRunner) try(ctx context.Context, j *job, title string) error {
 }
 
 func (t *jobRun) checkLeftovers(ctx context.Context, title string) error {
-	if c := t.job.cleanup; c.record.Injected && c.fault.kind == injector.KillHook {
+	if c := t.job.cleanup; c.struck() && c.fault.kind == injector.KillHook {
 		// Nothing of podhook's is left to clean up, so the owner reference must.
 		return t.pods.Delete(ctx, t.runner.Name, metav1.DeleteOptions{GracePeriodSeconds: new(int64(1))})
 	}
@@ -79,6 +85,9 @@ func (t *jobRun) answer(ctx context.Context, message injector.Message) injector.
 	switch {
 	case message.Begin != nil:
 		return t.begin(ctx, t.ci.identify(t.job, message.Begin))
+	case message.Marker && t.made[len(t.made)-1].fault.switchesTo == overDirect:
+		_, err := t.setPath(directpath.Request{})
+		t.fail(err)
 	case message.Marker:
 		t.fail(t.inject(ctx, t.made[len(t.made)-1]))
 	case message.End != nil:
@@ -101,34 +110,54 @@ func (t *jobRun) begin(ctx context.Context, c *call) injector.Instruction {
 		c.fault, c.injected = &fault{impact: thePod}, true
 	}
 	t.made = append(t.made, c)
+	if c.fault != nil && c.fault.path != nil {
+		_, err := t.setPath(c.fault.path(c, c.faultOffset(t.span(c))))
+		t.fail(err)
+	}
 
 	instruction := injector.Instruction{Config: t.config(t.job, c), Injection: c.injection(t.span(c)), Limit: hangLimit}
 	if c.fault != nil && c.fault.inject != nil {
 		instruction.Marker = c.line(c.lines / 2)
 	}
-	t.ci.adapt(c, &instruction)
+	t.ci.adapt(t.job, c, &instruction)
 	return instruction
 }
 
-// span estimates the bytes that a call's execs carry without faults.
+// span estimates the bytes that a call's connections carry without faults.
 func (t *jobRun) span(c *call) int64 {
-	const setUp = 500
 	copies := t.setup == setup{gitHub, "copy"}
-	switch {
-	case c.phase == inStep && copies:
-		return t.overhead + int64(c.lines*len(c.line(c.lines))+c.fileSize)
-	case c.phase == inStep:
-		return t.overhead + int64(c.lines*len(c.line(c.lines)))
-	case copies:
-		return setUp + int64(t.job.workspace)
+	if c.phase == inStep && !c.hasOwnPod() {
+		if copies {
+			return t.overhead + c.outputSize() + int64(c.fileSize)
+		}
+		return t.overhead + c.outputSize()
 	}
-	return setUp
+	span := int64(500)
+	if c.kind == containerAction {
+		span += c.outputSize()
+	}
+	onPath := c.fault != nil && c.fault.path != nil
+	if onPath {
+		span += tlsHandshake
+	}
+	if copies && (onPath || c.transport == overExec) {
+		span += int64(t.job.workspace)
+	}
+	return span
 }
 
 func (t *jobRun) end(c *call, r *injector.Record) {
 	c.record = r
+	if c.transport != overExec {
+		var err error
+		c.direct, err = t.setPath(directpath.Request{})
+		t.fail(err)
+	}
+	if c.phase == inStep && c.fault != nil {
+		t.report.faulted.Add(1)
+	}
 	if c.phase == inStep && t.overhead == 0 {
-		t.overhead = r.Traffic.ToPod + r.Traffic.FromPod - t.span(c)
+		t.overhead = r.Traffic.ToPod + r.Traffic.FromPod + c.direct.Bytes - t.span(c)
 	}
 	if want := fmt.Sprint("; workspace ", t.strategy); c.phase == inStart && r.ExitCode == 0 && !strings.Contains(r.Stdout, want) {
 		t.fail(fmt.Errorf("the start's log lacks %q:\n%s", want, r.Stdout))
@@ -158,7 +187,13 @@ func (t *jobRun) readJournal(ctx context.Context) (*corev1.Pod, error) {
 	if err != nil {
 		return nil, err
 	}
-	text, err := t.inJob(ctx, pod, "cat", journalFile)
+	keeper := "job"
+	for _, container := range slices.Concat(pod.Spec.InitContainers, pod.Spec.Containers) {
+		if container.Image == t.serviceImage {
+			keeper = container.Name
+		}
+	}
+	text, err := t.inContainer(ctx, pod, keeper, "cat", journalFile)
 	t.entries = strings.Split(text, "\n")
 	return pod, err
 }

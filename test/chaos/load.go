@@ -25,12 +25,12 @@ func (r *Run) Load(ctx context.Context, jobs int) error {
 	var all []*job
 	var schedules []schedule
 	for _, s := range slices.Repeat(setups(), jobs)[:jobs] {
-		j := jobWithoutFaults()
+		j := newJob(overExec)
 		j.workspace = loadWorkspace
 		for range loadSteps {
 			j.addStep(nil).fileSize = loadFile
 		}
-		j.steps[0].action = true // as actions/checkout is, which needs Node in the pod
+		j.steps[0].kind = nodeAction // as actions/checkout is, which needs Node in the pod
 		all, schedules = append(all, j), append(schedules, schedule{s, []*job{j}})
 	}
 	up := newBarrier(all, func() error { return nil })
@@ -71,13 +71,13 @@ func (r *Report) addCost(s setup, calls []*call) {
 		default:
 			total.calls++
 			total.steps += requests
-			if c.action {
+			if c.kind == nodeAction {
 				total.actionBytes += bytes
 			} else {
 				total.stepBytes += bytes
 			}
 			want := 1
-			if c.name == "cleanup_file_variables" { // GitLab's last stage also reads the job container's resource usage
+			if c.name == lastStage { // GitLab's last stage also reads the job container's resource usage
 				want = 2
 			}
 			if requests != want {

@@ -1,21 +1,31 @@
 package chaos
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"text/tabwriter"
 )
 
 // Report is what was injected, and its result. Read it once a run's parts have returned.
 type Report struct {
-	mu         sync.Mutex
-	faults     []string
-	byFault    map[string]*tally
-	bySetup    map[setup]*tally
+	// faulted counts the steps with a planned fault that have run, for the progress.
+	faulted atomic.Int64
+
+	mu      sync.Mutex
+	faults  []string
+	byFault map[string]*tally
+	// byGroup counts the same calls again: by runner, by transport, and by kind of step.
+	byGroup map[string]*tally
+	// verdicts counts GitLab's jobs by their failure reason, or their state.
+	verdicts   map[string]int
+	times      map[setup]stepTimes
 	invariants map[invariant]int
 	details    []string
 	impact     map[setup][]cost
@@ -51,11 +61,10 @@ func (t *tally) row(name any) []any {
 const total = "all"
 
 func newReport() *Report {
-	r := &Report{byFault: map[string]*tally{total: {}}, bySetup: map[setup]*tally{}, invariants: map[invariant]int{}, impact: map[setup][]cost{}}
-	for _, s := range setups() {
-		r.bySetup[s] = &tally{}
+	return &Report{
+		byFault: map[string]*tally{total: {}}, byGroup: map[string]*tally{}, verdicts: map[string]int{},
+		times: map[setup]stepTimes{}, invariants: map[invariant]int{}, impact: map[setup][]cost{},
 	}
-	return r
 }
 
 // expect adds rows.
@@ -72,14 +81,40 @@ func (r *Report) add(s setup, job string, c *call, v verdict) {
 		}
 		r.addViolation(s, job+", "+c.String(), o)
 	}
-	if c.fault == nil || c.phase == inStage {
+	if c.fault == nil || c.fault.name == "" { // a stage that shares in a step's fault is not counted
 		return
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	for _, t := range []*tally{r.byFault[c.fault.name], r.bySetup[s], r.byFault[total]} {
-		t.add(c, v)
+	r.byFault[c.fault.name].add(c, v)
+	r.byFault[total].add(c, v)
+	groups := []string{"runner: " + s.String(), "transport: " + c.transport.String()}
+	switch {
+	case c.service && c.kind == runStep:
+		groups = append(groups, "step: script with a service")
+	case c.phase == inStep:
+		groups = append(groups, "step: "+string(c.kind))
 	}
+	for _, name := range groups {
+		r.byGroup[name] = cmp.Or(r.byGroup[name], &tally{})
+		r.byGroup[name].add(c, v)
+	}
+}
+
+func (r *Report) addOutcome(s setup, job string, o *outcome, v verdict) {
+	for _, found := range v.violations {
+		r.addViolation(s, job, found)
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.verdicts[cmp.Or(o.Reason, o.State)]++
+}
+
+// violations returns those that have been found so far.
+func (r *Report) violations() []string {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return slices.Clone(r.details)
 }
 
 // ownLines returns the first of a call's lines that are not a step's count.
@@ -124,21 +159,26 @@ func (r *Report) Err(leastSteps int) error {
 
 // Print writes the tables in Markdown.
 func (r *Report) Print(out io.Writer) {
-	head := []any{"Steps with a fault", "Starts and cleanups with a fault", "Survived", "Failed as expected", "Wrong", "Missed"}
-	var faults, runners, counts [][]any
+	head := []any{"Steps with a fault", "Other calls with a fault", "Survived", "Failed as expected", "Wrong", "Missed"}
+	var faults, groups, verdicts, counts [][]any
 	if len(r.faults) > 0 {
 		for _, name := range append(slices.Clone(r.faults), total) {
 			faults = append(faults, r.byFault[name].row(name))
 		}
-		for _, s := range setups() {
-			runners = append(runners, r.bySetup[s].row(s))
-		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(r.byGroup)) {
+		groups = append(groups, r.byGroup[name].row(name))
+	}
+	for _, name := range slices.Sorted(maps.Keys(r.verdicts)) {
+		verdicts = append(verdicts, []any{name, r.verdicts[name]})
 	}
 	for _, b := range invariants() {
 		counts = append(counts, []any{b, r.invariants[b]})
 	}
 	printTable(out, append([]any{"Fault"}, head...), faults)
-	printTable(out, append([]any{"Runner"}, head...), runners)
+	printTable(out, append([]any{"Group"}, head...), groups)
+	printTable(out, []any{"GitLab's verdict", "Jobs"}, verdicts)
+	r.printTimes(out)
 	r.printCosts(out)
 	printTable(out, []any{"Check", "Found"}, counts)
 }

@@ -20,6 +20,8 @@ import (
 	"k8s.io/client-go/tools/remotecommand"
 
 	"github.com/podhook/podhook/test/chaos/injector"
+	"github.com/podhook/podhook/test/directpath"
+	"github.com/podhook/podhook/test/harness"
 )
 
 const (
@@ -37,7 +39,7 @@ type frontEnd interface {
 	// unless that has no plan for it.
 	identify(j *job, argv []string) *call
 	// adapt fits an instruction to the front end.
-	adapt(*call, *injector.Instruction)
+	adapt(*job, *call, *injector.Instruction)
 	io.Closer
 }
 
@@ -48,6 +50,8 @@ type chaosRunner struct {
 	ci     frontEnd
 	runner *corev1.Pod
 	pods   typedcorev1.PodInterface
+	// path is nil if all its jobs use exec.
+	path *harness.DirectPath
 	// pvc is the PVC that podhook must be told of, if any.
 	pvc string
 	// own names the objects that are not leftovers.
@@ -58,8 +62,8 @@ type chaosRunner struct {
 }
 
 // newRunner starts a runner, on the given node if there is one.
-func (r *environment) newRunner(ctx context.Context, s setup, node string) (_ *chaosRunner, err error) {
-	l := &chaosRunner{setup: s, environment: r}
+func (r *environment) newRunner(ctx context.Context, s schedule, node string) (_ *chaosRunner, err error) {
+	l := &chaosRunner{setup: s.setup, environment: r}
 	start, program := l.startGitHub, githubInjector
 	if s.frontEnd == gitLab {
 		start, program = l.startGitLab, gitlabInjector
@@ -70,10 +74,21 @@ func (r *environment) newRunner(ctx context.Context, s setup, node string) (_ *c
 	if l.own, err = l.objects(ctx, true); err == nil {
 		err = l.connect(ctx, program)
 	}
+	if err == nil && slices.ContainsFunc(s.jobs, func(j *job) bool { return j.transport != overExec }) {
+		l.path, err = r.harness.InterceptDirect(ctx, l.runner)
+	}
 	if err != nil {
 		return nil, errors.Join(err, l.ci.Close())
 	}
 	return l, nil
+}
+
+// setPath changes the direct path, and returns its traffic since the last change.
+func (l *chaosRunner) setPath(request directpath.Request) (directpath.Traffic, error) {
+	if l.path == nil {
+		return directpath.Traffic{}, nil
+	}
+	return l.path.Set(request)
 }
 
 // connect starts the injector's bridge, and answers it until the runner's pod goes.
@@ -114,9 +129,9 @@ func (l *chaosRunner) config(j *job, c *call) string {
 	if j.node != "" {
 		selector = fmt.Sprintf("{%s: %s}", corev1.LabelHostname, j.node)
 	}
-	// The defaults would only make these two faults take longer.
+	// The defaults would only make these faults take longer.
 	switch {
-	case c.fault != nil && c.fault.kind == injector.HalfOpen:
+	case c.fault != nil && c.fault.silent:
 		timeouts = "{heartbeat: 200ms, heartbeatDeadline: 1s}"
 	case j.node != "" && c.impact() == thePod:
 		timeouts = "{heartbeat: 1s, heartbeatDeadline: 3s, reconnect: 15s}"
@@ -127,6 +142,7 @@ func (l *chaosRunner) config(j *job, c *call) string {
 	}
 	// The agent gets a disk that is small enough to fill.
 	return fmt.Sprintf(`version: 1
+agent: {transport: %s}
 workspace: {%s}
 timeouts: %s
 pod:
@@ -134,7 +150,7 @@ pod:
     spec:
       nodeSelector: %s
       volumes: [{name: podhook-run, emptyDir: {medium: Memory, sizeLimit: 8Mi}}]
-`, workspace, timeouts, selector)
+`, j.transport, workspace, timeouts, selector)
 }
 
 // jobPod returns the pod of the job that is running.
@@ -146,7 +162,9 @@ func (l *chaosRunner) jobPod(ctx context.Context) (*corev1.Pod, error) {
 		if err != nil {
 			return err
 		}
-		i := slices.IndexFunc(pods.Items, func(p corev1.Pod) bool { return p.DeletionTimestamp == nil && p.Status.Phase == corev1.PodRunning })
+		i := slices.IndexFunc(pods.Items, func(p corev1.Pod) bool {
+			return p.DeletionTimestamp == nil && p.Status.Phase == corev1.PodRunning && !strings.Contains(p.Name, "-step-")
+		})
 		if i < 0 {
 			return errors.New("the job has no running pod")
 		}
@@ -158,8 +176,12 @@ func (l *chaosRunner) jobPod(ctx context.Context) (*corev1.Pod, error) {
 
 // inJob runs a command in a job's container, bypassing podhook, and returns its output.
 func (l *chaosRunner) inJob(ctx context.Context, pod *corev1.Pod, command ...string) (string, error) {
+	return l.inContainer(ctx, pod, "job", command...)
+}
+
+func (l *chaosRunner) inContainer(ctx context.Context, pod *corev1.Pod, container string, command ...string) (string, error) {
 	var stdout, stderr strings.Builder
-	if err := l.harness.Exec(ctx, pod, "job", command, remotecommand.StreamOptions{Stdout: &stdout, Stderr: &stderr}); err != nil {
+	if err := l.harness.Exec(ctx, pod, container, command, remotecommand.StreamOptions{Stdout: &stdout, Stderr: &stderr}); err != nil {
 		return "", fmt.Errorf("%q in pod %s: %w: %s", command, pod.Name, err, &stderr)
 	}
 	return stdout.String(), nil

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/podhook/podhook/test/chaos/injector"
+	"github.com/podhook/podhook/test/runner/relay"
 )
 
 // An invariant names a kind of result that must never occur.
@@ -24,11 +25,13 @@ const (
 	notSurvived  invariant = "not survived"
 	unexplained  invariant = "failure without its cause"
 	tooSoon      invariant = "Retry-After not honoured"
+	wrongVerdict invariant = "wrong verdict on GitLab"
+	needsAPI     invariant = "request or retry with the API server down"
 	tooCostly    invariant = "fault-free step with more than one request"
 )
 
 func invariants() []invariant {
-	return []invariant{falsePass, ranTwice, ranOn, lostLine, repeatedLine, hang, leftover, notSurvived, unexplained, tooSoon, tooCostly}
+	return []invariant{falsePass, ranTwice, ranOn, lostLine, repeatedLine, hang, leftover, notSurvived, unexplained, tooSoon, wrongVerdict, needsAPI, tooCostly}
 }
 
 // A violation is a broken invariant with its evidence.
@@ -51,6 +54,15 @@ func (v *verdict) add(b invariant, format string, args ...any) {
 // A journal holds the lines of journalFile: "start STEP", "full STEP" and "end STEP DIGEST -".
 type journal []string
 
+func (l journal) starts(step string) (count int) {
+	for _, line := range l {
+		if line == "start "+step {
+			count++
+		}
+	}
+	return count
+}
+
 // ending returns the index of a step's last line and the digest of its file, or -1.
 func (l journal) ending(step string) (index int, digest string) {
 	for i, line := range l {
@@ -64,15 +76,24 @@ func (l journal) ending(step string) (index int, digest string) {
 // verify is pure. The call must have been made.
 func verify(c *call, entries journal) verdict {
 	r := c.record
-	v := verdict{injected: r.Injected || c.injected || slices.Contains(entries, "full "+c.name)}
+	v := verdict{injected: c.struck() || slices.Contains(entries, "full "+c.name)}
 	mayFail := v.injected && c.impact() != nothing
 	if r.Hung {
 		v.add(hang, "no end after %s", r.Took)
 	}
 
 	missing := ""
-	if c.phase == inStep {
+	switch {
+	case c.kind == forwardedPort:
+		missing = v.checkForwarded(c)
+	case c.phase == inStep:
 		missing = v.checkStep(c, entries, mayFail)
+	}
+	if c.offline {
+		v.checkOffline(c)
+	}
+	if c.onGitLab && r.BuildFailure && c.phase != inCleanup && !c.scriptFailed(entries) {
+		v.add(wrongVerdict, "a script failure with exit code %d, which no script has had", r.ExitCode)
 	}
 	v.survived = missing == "" && r.ExitCode == c.code && !r.Hung
 	switch {
@@ -93,7 +114,7 @@ func verify(c *call, entries journal) verdict {
 func (v *verdict) checkStep(c *call, entries journal, mayFail bool) (missing string) {
 	r := c.record
 	start := slices.Index(entries, "start "+c.name)
-	if slices.Contains(entries[start+1:], "start "+c.name) {
+	if entries.starts(c.name) > 1 {
 		v.add(ranTwice, "the journal has two starts")
 	}
 	end, digest := entries.ending(c.name)
@@ -105,13 +126,20 @@ func (v *verdict) checkStep(c *call, entries journal, mayFail bool) (missing str
 
 	mayStop := mayFail && r.ExitCode != 0
 	stdout, stderr := r.Stdout, r.Stderr
-	if c.oneStream { // the script prints its error lines first
+	if c.onGitLab || c.kind == imageAction { // the script prints its error lines first
 		_, stdout, _ = strings.Cut(r.Stdout, c.line(errorLines)+"\n")
 		stderr = strings.TrimSuffix(r.Stdout, stdout)
 	}
 	wholeOut := v.checkLines(c, "standard output", stdout, c.lines, mayStop)
 	wholeErr := v.checkLines(c, "standard error", stderr, errorLines, mayStop)
-	v.checkPauses(r)
+	// Requests that overlap, as those of a pod's start or a service's poll do, can be under way at a refusal.
+	switch {
+	case c.hasOwnPod():
+	case c.service:
+		v.checkPauses(r.Traffic.Execs())
+	default:
+		v.checkPauses(r.Traffic.Requests)
+	}
 
 	switch {
 	case end < 0:
@@ -163,8 +191,7 @@ func (v *verdict) checkLines(c *call, stream, text string, want int, mayStop boo
 
 // checkPauses wants a step to send no request for as long as a 429 asks. Only SPDY's
 // refusal counts, since client-go drops the headers of WebSocket's.
-func (v *verdict) checkPauses(r *injector.Record) {
-	requests := r.Traffic.Requests
+func (v *verdict) checkPauses(requests []relay.Request) {
 	for i := 1; i < len(requests); i++ {
 		refused := requests[i-1]
 		if pause := requests[i].At.Sub(refused.At); refused.Status == http.StatusTooManyRequests && refused.Upgrade != "websocket" && pause < injector.RetryAfter {

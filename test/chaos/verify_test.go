@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/podhook/podhook/test/chaos/injector"
+	"github.com/podhook/podhook/test/directpath"
 	"github.com/podhook/podhook/test/runner/relay"
 )
 
@@ -51,6 +52,32 @@ func (e *evidence) throttle(pause time.Duration) {
 	}
 }
 
+// goOffline makes it a fault-free step that had so many requests dropped, and made so many direct connections.
+func (e *evidence) goOffline(over transport, requests, connections int) {
+	e.offline, e.transport = true, over
+	e.Traffic.Requests, e.direct.Connections = make([]relay.Request, requests), connections
+}
+
+// failOnGitLab makes it a step whose driver reported a script failure.
+func (e *evidence) failOnGitLab(code int) {
+	e.onGitLab, e.Stdout = true, e.Stderr+e.Stdout
+	e.BuildFailure, e.ExitCode = true, code
+}
+
+// forward makes it a step on the runner whose first connection broke after 9 lines, with the given exit code.
+func (e *evidence) forward(code string) {
+	e.kind, e.entries = forwardedPort, nil
+	broken, _, _ := strings.Cut(e.Stdout, "chaos s2 10")
+	e.Stdout = broken + "\n" + connectionEnded + code + "\n" + e.Stdout + "\n" + connectionEnded + "0\n"
+}
+
+func (v verdict) invariants() (found []invariant) {
+	for _, o := range v.violations {
+		found = append(found, o.invariant)
+	}
+	return found
+}
+
 func TestVerify(t *testing.T) {
 	for name, test := range map[string]struct {
 		doctor func(*evidence)
@@ -84,16 +111,40 @@ func TestVerify(t *testing.T) {
 		"a failure without a fault": {func(e *evidence) { e.kill(); e.Injected = false }, []invariant{lostLine, notSurvived}},
 		"no cause":                  {func(e *evidence) { e.kill(); e.fault.says = []string{"[evicted]"} }, []invariant{unexplained}},
 		"a start that fails":        {func(e *evidence) { e.phase, e.ExitCode = inStart, 1 }, []invariant{notSurvived}},
+
+		"offline":                              {func(e *evidence) { e.goOffline(overDirect, 0, 1) }, nil},
+		"offline, with a request":              {func(e *evidence) { e.goOffline(overDirect, 1, 1) }, []invariant{needsAPI}},
+		"offline under auto, with a request":   {func(e *evidence) { e.goOffline(overEither, 1, 1) }, []invariant{needsAPI}},
+		"offline, with a poll of the service":  {func(e *evidence) { e.goOffline(overDirect, 1, 1); e.service, e.Took = true, 3*time.Second }, nil},
+		"offline, with a poll that is retried": {func(e *evidence) { e.goOffline(overDirect, 3, 1); e.service, e.Took = true, 3*time.Second }, []invariant{needsAPI}},
+		"offline, with a retry":                {func(e *evidence) { e.goOffline(overDirect, 0, 2) }, []invariant{needsAPI}},
+
+		"a script failure":                     {func(e *evidence) { e.code = 3; e.failOnGitLab(3) }, nil},
+		"a kill as a script failure":           {func(e *evidence) { e.kill(); e.failOnGitLab(143) }, []invariant{wrongVerdict}},
+		"a script failure as a system failure": {func(e *evidence) { e.code = 3; e.failOnGitLab(2); e.BuildFailure = false }, []invariant{notSurvived}},
+
+		"an action that ran twice": {func(e *evidence) { e.kind, e.entries = containerAction, append(e.entries, "start s2") }, []invariant{ranTwice}},
+		"a line twice in an action's log": {func(e *evidence) {
+			e.replace("s2 17\n", "s2 17\nchaos s2 17\n")
+			e.kind, e.Stdout = imageAction, e.Stderr+e.Stdout
+		}, []invariant{repeatedLine, falsePass}},
+		"an exec too soon in a job with a service": {func(e *evidence) {
+			e.service = true
+			e.Traffic.Requests = []relay.Request{{Path: "/exec", Status: http.StatusTooManyRequests}, {Path: "/exec"}}
+		}, []invariant{tooSoon}},
+
+		"a forwarded connection is reset":  {func(e *evidence) { e.forward("1") }, nil},
+		"a forwarded connection is closed": {func(e *evidence) { e.forward("0") }, []invariant{lostLine, falsePass}},
+		"a forwarded connection hangs":     {func(e *evidence) { e.forward("124") }, []invariant{hang}},
+		"a gap before a reset":             {func(e *evidence) { e.forward("1"); e.replace("chaos s2 7\n", "") }, []invariant{lostLine}},
+		"a forwarded line twice":           {func(e *evidence) { e.forward("1"); e.replace("s2 17\n", "s2 17\nchaos s2 17\n") }, []invariant{repeatedLine, falsePass}},
+		"a port that never works again":    {func(e *evidence) { e.forward("1"); e.replace("ended: 0", "ended: 1"); e.ExitCode = 1 }, []invariant{notSurvived}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			e := validEvidence()
 			test.doctor(e)
 			v := verify(e.call, e.entries)
-			var got []invariant
-			for _, o := range v.violations {
-				got = append(got, o.invariant)
-			}
-			if !slices.Equal(got, test.want) {
+			if !slices.Equal(v.invariants(), test.want) {
 				t.Errorf("got %q, want %q", v.violations, test.want)
 			}
 
@@ -147,10 +198,49 @@ func TestOnlyWhatStruckIsCounted(t *testing.T) {
 	}
 }
 
-func TestPlanFollowsItsSeed(t *testing.T) {
-	faults := seededFaults()
-	planned := func(seed uint64) []schedule { return plan(Options{Seed: seed, Runners: 2, Jobs: 2, Steps: 12}, faults) }
-	if !reflect.DeepEqual(planned(1), planned(1)) || reflect.DeepEqual(planned(1), planned(2)) {
+func TestAFaultOnTheDirectPathNeedsEvidence(t *testing.T) {
+	const switched = 50_000
+	for _, f := range transportFaults() {
+		for _, test := range []struct {
+			name    string
+			direct  directpath.Traffic
+			exec    int64
+			severed bool
+			strikes bool
+		}{
+			{"it was never due", directpath.Traffic{Bytes: switched}, 0, false, false},
+			{"the step ran on exec alone", directpath.Traffic{}, switched, true, false},
+			{"it came after the last message", directpath.Traffic{Bytes: switched, Broken: true}, 0, false, false},
+			{"podhook connected again", directpath.Traffic{Bytes: switched, Broken: true, Reconnects: 1}, 0, false, f.switchesTo == 0},
+			{"exec took over", directpath.Traffic{Bytes: switched, Broken: true}, switched, false, f.switchesTo == overExec},
+			{"the direct path took over", directpath.Traffic{Bytes: switched}, switched, true, f.switchesTo == overDirect},
+		} {
+			e := validEvidence()
+			e.fault, e.direct, e.Traffic.FromPod, e.Injected = f, test.direct, test.exec, test.severed
+			if got := verify(e.call, e.entries).injected; got != test.strikes {
+				t.Errorf("%s, and %s: counted is %t", f.name, test.name, got)
+			}
+		}
+	}
+}
+
+func TestPlan(t *testing.T) {
+	faults, forwarded := seededFaults(), forwardedFaults()
+	planned := func(seed uint64, total int) []schedule {
+		return plan(Options{Seed: seed, Runners: 2, Total: total}, faults, forwarded)
+	}
+	if !reflect.DeepEqual(planned(1, 100), planned(1, 100)) || reflect.DeepEqual(planned(1, 100), planned(2, 100)) {
 		t.Error("a seed must give one plan, and another seed another")
+	}
+	for _, total := range []int{1200, 10_000} {
+		used, steps := plannedFaults(planned(1, total))
+		if steps < total*105/100 || steps > total*12/10 {
+			t.Errorf("%d faulted steps are planned for a total of %d", steps, total)
+		}
+		for _, f := range slices.Concat(faults, forwarded) {
+			if !used[f] {
+				t.Errorf("%q is not planned for a total of %d", f.name, total)
+			}
+		}
 	}
 }

@@ -26,6 +26,11 @@ type Request struct {
 	Mode Mode
 	// Reset ends the open connections.
 	Reset bool
+	// HalfOpen has the open connections carry nothing until the next Request. New ones work.
+	HalfOpen bool
+	// After, if positive, puts Mode, Reset and HalfOpen off until the pod's connections have
+	// carried that many bytes in both directions together.
+	After int64
 	// ResetAfter resets the next connections, one for each element, once they have carried
 	// that many bytes in both directions together.
 	ResetAfter []int64
@@ -35,4 +40,8 @@ type Request struct {
 type Traffic struct {
 	Connections, Resets int
 	Bytes               int64
+	// Broken says that a connection was reset or that Request.After was reached, and
+	// Reconnects counts the connections since then.
+	Broken     bool
+	Reconnects int
 }

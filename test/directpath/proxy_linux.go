@@ -40,10 +40,11 @@ func Serve(in io.Reader, out io.Writer) (err error) {
 		if err := requests.Decode(&request); err != nil {
 			return err
 		}
-		if err := route(request.IP, request.Mode == Block); err != nil {
+		traffic, err := p.apply(request)
+		if err != nil {
 			return err
 		}
-		if err := json.NewEncoder(out).Encode(p.apply(request)); err != nil {
+		if err := json.NewEncoder(out).Encode(traffic); err != nil {
 			return err
 		}
 	}
@@ -67,30 +68,49 @@ type proxy struct {
 	faults  map[string]*Request // by IP
 	open    map[*connection]bool
 	traffic Traffic
+	err     error // from routing
 }
 
 type connection struct {
 	hook      *net.TCPConn
 	ip        string
 	allowance int64
+	halfOpen  bool
 }
 
-func (p *proxy) apply(request Request) Traffic {
+// mode is the one that is in effect.
+func (r *Request) mode() Mode {
+	if r.After > 0 {
+		return Pass
+	}
+	return r.Mode
+}
+
+func (p *proxy) apply(request Request) (Traffic, error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	defer p.changed.Broadcast()
 	p.faults[request.IP] = &request
+	p.enforce(&request)
+	traffic := p.traffic
+	p.traffic = Traffic{}
+	return traffic, p.err
+}
+
+// enforce, faultsOf and reset need p.mu.
+func (p *proxy) enforce(request *Request) {
+	defer p.changed.Broadcast()
+	p.err = errors.Join(p.err, route(request.IP, request.mode() == Block))
+	due := request.After <= 0
 	for c := range p.open {
-		if p.faultsOf(c) == &request && (request.Reset || request.Mode == Refuse) {
+		if p.faultsOf(c) != request {
+			continue
+		}
+		if c.halfOpen = due && request.HalfOpen; due && (request.Reset || request.Mode == Refuse) {
 			p.reset(c)
 		}
 	}
-	traffic := p.traffic
-	p.traffic = Traffic{}
-	return traffic
 }
 
-// faultsOf and reset need p.mu.
 func (p *proxy) faultsOf(c *connection) *Request {
 	if faults, ok := p.faults[c.ip]; ok {
 		return faults
@@ -103,6 +123,7 @@ func (p *proxy) reset(c *connection) {
 	c.hook.Close()
 	delete(p.open, c)
 	p.traffic.Resets++
+	p.traffic.Broken = true
 }
 
 func (p *proxy) accept(listener net.Listener) {
@@ -111,11 +132,14 @@ func (p *proxy) accept(listener net.Listener) {
 		if err != nil {
 			return
 		}
-		c := &connection{hook.(*net.TCPConn), hook.LocalAddr().(*net.TCPAddr).IP.String(), math.MaxInt64}
+		c := &connection{hook.(*net.TCPConn), hook.LocalAddr().(*net.TCPAddr).IP.String(), math.MaxInt64, false}
 		p.mu.Lock()
 		p.open[c] = true
 		p.traffic.Connections++
-		if faults := p.faultsOf(c); faults.Mode == Refuse {
+		if p.traffic.Broken {
+			p.traffic.Reconnects++
+		}
+		if faults := p.faultsOf(c); faults.mode() == Refuse {
 			p.reset(c)
 		} else {
 			if len(faults.ResetAfter) > 0 {
@@ -164,7 +188,13 @@ func (p *proxy) copy(c *connection, to, from net.Conn) {
 func (p *proxy) spend(c *connection, n int) bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	for p.open[c] && p.faultsOf(c).Mode != Pass {
+	if faults := p.faultsOf(c); faults.After > 0 {
+		if faults.After -= int64(n); faults.After <= 0 {
+			p.traffic.Broken = true
+			p.enforce(faults)
+		}
+	}
+	for p.open[c] && (c.halfOpen || p.faultsOf(c).mode() != Pass) {
 		p.changed.Wait()
 	}
 	p.traffic.Bytes += int64(n)

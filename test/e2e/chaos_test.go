@@ -10,18 +10,17 @@ import (
 )
 
 // TestChaos is the short run of `make chaos`: one job for each front end and
-// strategy, with every fault that leaves other tests alone and is quickly over.
+// strategy, two for each transport, with every fault that leaves other tests alone and is quickly over.
 func TestChaos(t *testing.T) {
 	t.Parallel()
-	const steps = 12 // one of each kind
 	// It bounds each call by itself, and says which one hung.
 	ctx := context.Background()
 	run, err := chaos.New(ctx, suite.Harness, testGitLab(t).GitLab, io.Discard)
 	check(t, err)
-	err = run.Seeded(ctx, chaos.Options{Seed: 1, Runners: 1, Jobs: 1, Steps: steps, Short: true})
+	err = run.Seeded(ctx, chaos.Options{Seed: 1, Runners: 1, Short: true})
 	var tables strings.Builder
 	run.Report().Print(&tables)
 	t.Log("\n" + tables.String())
 	check(t, err)
-	check(t, run.Report().Err(6*steps/2))
+	check(t, run.Report().Err(36))
 }

@@ -46,7 +46,8 @@ func call(argv []string) (int, error) {
 		return 0, err
 	}
 	code := record.ExitCode
-	if text, err := os.ReadFile(os.Getenv("BUILD_EXIT_CODE_FILE")); err == nil && code == 1 {
+	record.BuildFailure = strconv.Itoa(code) == os.Getenv("BUILD_FAILURE_EXIT_CODE")
+	if text, err := os.ReadFile(os.Getenv("BUILD_EXIT_CODE_FILE")); err == nil && record.BuildFailure {
 		// GitLab's runner reads a script's own code there.
 		if own, _ := strconv.Atoi(strings.TrimSpace(string(text))); own > 0 {
 			record.ExitCode = own
@@ -77,12 +78,14 @@ func (o Instruction) execute(argv []string, marker func()) (Record, error) {
 	cmd := exec.CommandContext(ctx, argv[0], argv[1:]...)
 	// With the relay's address, podhook takes the cluster for the one that its runner is in.
 	cmd.Env = append(os.Environ(), "KUBECONFIG="+kubeconfig, "PODHOOK_CONFIG="+config, "KUBERNETES_SERVICE_HOST=127.0.0.1")
-	cmd.Env = append(cmd.Env, "PODHOOK_AGENT_TRANSPORT=exec") // the relay's faults reach no other
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = os.Stdin, io.MultiWriter(os.Stdout, stdout), io.MultiWriter(os.Stderr, stderr)
 	cmd.WaitDelay = windDown
 	cmd.Cancel = func() error { return syscall.Kill(hookOf(cmd.Process.Pid), syscall.SIGQUIT) } // it prints its stacks
 
-	a := &pending{Injection: o.Injection, relay: through, cmd: cmd}
+	a := &pending{Injection: o.Injection, relay: through, cmd: cmd, severed: marker}
+	if a.Line != "" {
+		stdout.marker, stdout.reached = a.Line, func() { a.unlessOver(a.fire) }
+	}
 	began := time.Now()
 	if err := a.start(); err != nil {
 		return Record{}, err

@@ -8,6 +8,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"slices"
+	"strings"
 	"sync"
 	"syscall"
 	"time"
@@ -28,6 +29,8 @@ const (
 	HalfOpen Fault = "half-open"
 	// DropIdle drops an exec that has been silent for IdleLimit.
 	DropIdle Fault = "drop-idle"
+	// CutAll drops every connection, such as the one that follows a container's log. It needs Injection.Line.
+	CutAll Fault = "cut-all"
 	// Throttle answers requests with 429 and RetryAfter.
 	Throttle Fault = "throttle"
 	// Fail answers requests with Injection.Status.
@@ -63,6 +66,10 @@ type Injection struct {
 	// after some bytes also drops the exec, so that there is a request to fail.
 	Request int
 	Bytes   int64
+	// Line, if set, replaces both: the fault comes once standard output has that line.
+	Line string
+	// Offline drops every request of the call, and Sever those that follow the fault.
+	Offline, Sever bool
 	// Delay puts a kill off, so that it also lands between two messages.
 	Delay time.Duration
 	// Times is the number of execs or requests to fail.
@@ -75,6 +82,8 @@ type pending struct {
 	Injection
 	relay *relay.Relay
 	cmd   *exec.Cmd
+	// severed is called when Sever has taken effect.
+	severed func()
 
 	mu      sync.Mutex
 	sprung  time.Time
@@ -92,7 +101,8 @@ func (a *pending) start() error {
 			return err
 		}
 	}
-	if a.Fault != "" {
+	a.relay.SetFaults(relay.Faults{Down: a.Offline})
+	if a.Fault != "" && a.Line == "" {
 		a.setTrigger()
 	}
 	return a.cmd.Start()
@@ -125,6 +135,11 @@ func (a *pending) fire() error {
 	if a.sprung.IsZero() {
 		a.sprung = time.Now()
 	}
+	if a.Sever {
+		a.relay.SetFaults(relay.Faults{Down: true})
+		a.severed()
+		return nil
+	}
 	answer := func(rules ...relay.Rule) { a.relay.SetFaults(relay.Faults{Rules: rules}) }
 	switch a.Fault {
 	case Cut:
@@ -132,6 +147,8 @@ func (a *pending) fire() error {
 			a.Bytes /= 2
 			a.setTrigger()
 		}
+	case CutAll:
+		a.relay.Cut(relay.Drop)
 	case Throttle:
 		// In pairs, since an exec that is refused tries SPDY next.
 		answer(relay.Rule{Times: 2 * a.Times, Status: http.StatusTooManyRequests, RetryAfter: int(RetryAfter.Seconds())})
@@ -176,16 +193,24 @@ func (a *pending) finish(r Record) (injected bool, err error) {
 	for _, file := range a.ballast {
 		a.err = errors.Join(a.err, os.Remove(file))
 	}
+	sentSince := func(inURL string) bool {
+		return r.Hung || slices.ContainsFunc(r.Traffic.Requests, func(q relay.Request) bool {
+			return q.At.After(a.sprung) && strings.Contains(q.Path+"?"+q.Query, inURL)
+		})
+	}
 	switch {
 	case a.sprung.IsZero():
-	case a.Fault == FillDisk:
+	case a.Fault == FillDisk, a.Sever:
 		injected = true
 	case a.Fault == KillHook, a.Fault == KillLauncher:
 		injected = r.ExitCode == 128+int(syscall.SIGKILL)
-	case slices.Contains([]Fault{Cut, Close, HalfOpen, DropIdle, Rotate}, a.Fault):
+	case slices.Contains([]Fault{Cut, Close, HalfOpen, DropIdle}, a.Fault):
 		// A cut after the last message that matters leaves podhook nothing to do.
-		injected = r.Hung ||
-			slices.ContainsFunc(r.Traffic.Requests, func(q relay.Request) bool { return q.At.After(a.sprung) })
+		injected = sentSince("/exec?")
+	case a.Fault == CutAll:
+		injected = sentSince("follow=true")
+	case a.Fault == Rotate:
+		injected = sentSince("")
 	default:
 		injected = slices.ContainsFunc(r.Traffic.Requests, func(q relay.Request) bool { return q.Failed })
 	}

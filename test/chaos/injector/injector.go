@@ -22,7 +22,7 @@ import (
 type Message struct {
 	// Begin holds the command of a call that is about to start. Only its answer is read.
 	Begin []string
-	// Marker says that the call has printed Instruction.Marker.
+	// Marker says that the call has printed Instruction.Marker, or that Injection.Sever has taken effect.
 	Marker bool
 	// End is the call's record.
 	End *Record
@@ -46,7 +46,9 @@ type Instruction struct {
 // Record is the result of a call.
 type Record struct {
 	// ExitCode is the one that the runner would report.
-	ExitCode       int
+	ExitCode int
+	// BuildFailure says that GitLab's runner would put the failure down to the script.
+	BuildFailure   bool
 	Stdout, Stderr string
 	// Digests holds the SHA-256 of each of Instruction.Files, or "" for one that is missing.
 	Digests []string

@@ -20,37 +20,51 @@ import (
 	"github.com/podhook/podhook/test/harness"
 )
 
-const allParts = "seeded,load,cluster"
-
 type settings struct {
 	chaos.Options
-	parts            []string
-	load, leastSteps int
+	parts []string
+	load  int
+}
+
+// A part of a run is selected by its name.
+type part struct {
+	name string
+	run  func(*chaos.Run, context.Context) error
+}
+
+// allParts returns them in the order in which they run.
+func (s *settings) allParts() []part {
+	return []part{
+		{"seeded", func(r *chaos.Run, ctx context.Context) error { return r.Seeded(ctx, s.Options) }},
+		{"offline", (*chaos.Run).Offline},
+		{"load", func(r *chaos.Run, ctx context.Context) error { return r.Load(ctx, s.load) }},
+		{"cluster", (*chaos.Run).Disrupt},
+	}
 }
 
 func main() {
 	cluster.Init()
 	var s settings
-	parts := flag.String("parts", allParts, "what to run: faults of single jobs, the load, and faults of the whole (embedded) cluster")
+	var names []string
+	for _, p := range s.allParts() {
+		names = append(names, p.name)
+	}
+	parts := flag.String("parts", strings.Join(names, ","), "what to run; see docs/reference/reliability.md")
 	flag.Uint64Var(&s.Seed, "seed", 1, "picks the faults, their order and their moments")
-	flag.IntVar(&s.Runners, "runners", 3, "runners for each front end and strategy, in the seeded part")
-	flag.IntVar(&s.Jobs, "jobs", 2, "jobs for each runner")
-	flag.IntVar(&s.Steps, "steps", 31, "faulted steps in each job")
+	flag.IntVar(&s.Total, "total", 1200, "steps that a fault must strike in the seeded part")
+	flag.IntVar(&s.Runners, "runners", 2, "runners for each front end and strategy in the seeded part, all at work at once")
 	flag.StringVar(&s.Only, "only", "", "keep the seeded part's runners whose name holds this `text`, such as \"GitHub, copy\"")
 	flag.IntVar(&s.load, "load", 30, "jobs at once in the load")
 	flag.Parse()
 	s.parts = strings.Split(*parts, ",")
-	unknown := func(part string) bool { return !slices.Contains(strings.Split(allParts, ","), part) }
-	if flag.NArg() > 0 || slices.ContainsFunc(s.parts, unknown) || min(s.Runners, s.Jobs, s.Steps, s.load) < 1 {
-		fmt.Fprintf(os.Stderr, "chaos: -parts takes any of %s, and the counts must be positive; see -help\n", allParts)
+	unknown := func(part string) bool { return !slices.Contains(names, part) }
+	if flag.NArg() > 0 || slices.ContainsFunc(s.parts, unknown) || min(s.Runners, s.Total, s.load) < 1 {
+		fmt.Fprintf(os.Stderr, "chaos: -parts takes any of %s, and the counts must be positive; see -help\n", strings.Join(names, ","))
 		os.Exit(2)
 	}
-	s.leastSteps = 1001
-	flag.Visit(func(f *flag.Flag) {
-		if f.Name != "seed" {
-			s.leastSteps = 0 // the size is the caller's choice
-		}
-	})
+	if !slices.Contains(s.parts, "seeded") {
+		s.Total = 0
+	}
 
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	err := run(ctx, s)
@@ -68,7 +82,7 @@ func run(ctx context.Context, s settings) (err error) {
 	}
 	defer func() { err = errors.Join(err, h.Close()) }()
 	if slices.Contains(s.parts, "cluster") && !embedded.Owns(h.Cluster.Kubeconfig) {
-		return errors.New("only the embedded cluster can be disrupted: add -parts seeded,load")
+		return errors.New("only the embedded cluster can be disrupted: leave \"cluster\" out of -parts")
 	}
 	gitlab, err := h.StartGitLab(ctx)
 	if err != nil {
@@ -81,20 +95,17 @@ func run(ctx context.Context, s settings) (err error) {
 	}
 
 	var took []string
-	for _, part := range s.parts {
-		began := time.Now()
-		fmt.Fprintf(os.Stderr, "chaos: starting the part %q\n", part)
-		switch h.ExecFromNodes = part == "cluster"; part {
-		case "seeded":
-			err = errors.Join(err, r.Seeded(ctx, s.Options))
-		case "load":
-			err = errors.Join(err, r.Load(ctx, s.load))
-		case "cluster":
-			err = errors.Join(err, r.Disrupt(ctx))
+	for _, p := range s.allParts() {
+		if !slices.Contains(s.parts, p.name) {
+			continue
 		}
-		took = append(took, fmt.Sprintf("%s %.0f s", part, time.Since(began).Seconds()))
+		began := time.Now()
+		fmt.Fprintf(os.Stderr, "chaos: starting the part %q\n", p.name)
+		h.ExecFromNodes = p.name == "cluster"
+		err = errors.Join(err, p.run(r, ctx))
+		took = append(took, fmt.Sprintf("%s %.0f s", p.name, time.Since(began).Seconds()))
 	}
 	r.Report().Print(os.Stdout)
 	fmt.Printf("Seed %d; %s.\n", s.Seed, strings.Join(took, ", "))
-	return errors.Join(err, r.Report().Err(s.leastSteps))
+	return errors.Join(err, r.Report().Err(s.Total))
 }
