@@ -12,6 +12,9 @@ const searchedLines = 200
 
 // Logged returns the labels of the services that have recently logged a matching line.
 func Logged(ctx context.Context, s *session.Session, match func(line string) bool) (labels []string) {
+	if s.PeekFailed() {
+		return nil
+	}
 	for _, service := range s.State.Services {
 		if slices.ContainsFunc(readLog(ctx, s, service.Container, searchedLines, false), match) {
 			labels = append(labels, service.Label)

@@ -4,6 +4,7 @@ package session
 
 import (
 	"context"
+	"sync/atomic"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -42,9 +43,10 @@ type Session struct {
 	// Console is attached to the commands that Exec runs.
 	Console console.Console
 
-	container string
-	transport *transport
-	copying   copyTimer
+	container  string
+	transport  *transport
+	copying    copyTimer
+	peekFailed atomic.Bool
 }
 
 // Open returns a session with the agent that runs the job's steps.
@@ -148,11 +150,16 @@ func (s *Session) PeekPod(ctx context.Context) *corev1.Pod {
 	ctx, cancel := context.WithTimeout(ctx, lookupTimeout)
 	defer cancel()
 	pod, err := s.Kube.Pods().GetOnce(ctx, s.State.Pod)
+	s.peekFailed.Store(err != nil)
 	if err != nil || pod.UID != s.State.UID {
 		return nil
 	}
 	return pod
 }
+
+// PeekFailed reports whether the latest PeekPod got an error, so that other requests that
+// only explain a step's result are not worth their retries.
+func (s *Session) PeekFailed() bool { return s.peekFailed.Load() }
 
 // Files returns the pod as a workspace.Workspace uses it.
 func (s *Session) Files() workspace.Pod { return files{s.Agent, &s.copying, s.IsDirect} }
