@@ -71,7 +71,8 @@ func (g *githubRunner) run(ctx context.Context, j *job) error {
 		Services:  services,
 		Setup:     fmt.Sprintf("head -c %d /dev/urandom > sources; sha256sum sources > sources.sum", j.workspace),
 		Hook:      runner.HookOptions{Script: githubHook},
-		Actions: map[string]runner.Files{action: {
+		// Late, so that no background process copies Node: its connection would pass for a step's.
+		LateActions: map[string]runner.Files{action: {
 			"action.yml": "inputs: {script: {}}\nruns: {using: node20, main: main.js}",
 			"main.js":    "require('child_process').execFileSync('sh', ['-ec', process.env.INPUT_SCRIPT], {stdio: 'inherit'})",
 		}},
