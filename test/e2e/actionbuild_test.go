@@ -34,7 +34,6 @@ func builtImage(t *testing.T, log string) string {
 	return match[1]
 }
 
-//nolint:thelper // the cases are subtests
 func TestDockerfileActions(t *testing.T) {
 	t.Parallel()
 	s := startBuildServers(t)
@@ -61,6 +60,7 @@ runs: {using: docker, image: docker/lint.Dockerfile, pre-entrypoint: /src/pre, p
 	"docker/post":                         "#!/bin/sh\necho after",
 }
 
+//nolint:thelper // a subtest
 func (s *buildServers) testRealRunner(t *testing.T) {
 	image := loadImage(t, images.WithGitHubRunner(suite.RunnerRecipe))
 	r := s.startRunner(t, harness.Options{Storage: harness.Copy, Config: s.config("real")}, image)
@@ -108,6 +108,7 @@ func (r *testRunner) podsOf(ctx context.Context, t *testing.T, prefix string) []
 	return slices.DeleteFunc(pods.Items, func(pod corev1.Pod) bool { return !strings.HasPrefix(pod.Name, prefix) || pod.DeletionTimestamp != nil })
 }
 
+//nolint:thelper // a subtest
 func (s *buildServers) testDaemon(t *testing.T) {
 	config := s.config("daemon", throughDaemon, "maxContext: 1Mi") + "allow: {images: [" + suite.debian + ", 'bases.test:5001/busybox:1*']}\n"
 	r := s.startRunner(t, harness.Options{Storage: harness.Copy, Config: config}, suite.RunnerImage)
@@ -194,6 +195,7 @@ func (s *buildServers) testDaemon(t *testing.T) {
 	})
 }
 
+//nolint:thelper // a subtest
 func (s *buildServers) testPVC(t *testing.T) {
 	config := strings.Replace(s.config("pvc", "template: {metadata: {labels: {purpose: build}}}"), "{template: {spec: {",
 		`{serviceAccount: default, template: {metadata: {labels: {team: ci}}, spec: {containers: [{name: $job, env: [{name: OF_JOBS, value: x}]}], `, 1)
