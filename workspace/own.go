@@ -66,7 +66,10 @@ func (c *copyWorkspace) own(ctx context.Context, pod Pod) error {
 	dirs := c.plan.Dirs
 	var owned []string
 	if c.plan.HasOwnPVC() {
-		owned = append(c.plan.actionDirs()[1:], filepath.Dir(dirs.Workspace))
+		for _, input := range dirs.Inputs {
+			owned = append(owned, input.Path)
+		}
+		owned = append(owned, filepath.Dir(dirs.Workspace))
 		owned = slices.DeleteFunc(owned, func(dir string) bool { return dir == dirs.Root || !contains(dirs.Root, dir) })
 	}
 	if dirs.Home != "" {

@@ -78,21 +78,20 @@ func (r workRoot) makeShared(dir string) error {
 func (r workRoot) clearSetgid(dir string) {
 	var workers errgroup.Group
 	workers.SetLimit(shareWorkers)
-	var visit func(dir string) error
-	visit = func(dir string) error {
+	var visit func(dir string)
+	visit = func(dir string) {
 		info, err := r.Lstat(dir)
 		if err != nil || !info.IsDir() || info.Mode()&fs.ModeSetgid == 0 || r.Chmod(dir, info.Mode()&^fs.ModeSetgid) != nil {
-			return nil //nolint:nilerr // as in share
+			return
 		}
 		entries, _ := fs.ReadDir(r.FS(), dir)
 		for _, entry := range entries {
-			if name := path.Join(dir, entry.Name()); entry.IsDir() && !workers.TryGo(func() error { return visit(name) }) {
-				_ = visit(name)
+			if name := path.Join(dir, entry.Name()); entry.IsDir() && !workers.TryGo(func() error { visit(name); return nil }) {
+				visit(name)
 			}
 		}
-		return nil
 	}
-	_ = visit(dir)
+	visit(dir)
 	_ = workers.Wait()
 }
 
