@@ -118,3 +118,10 @@ func TestPastDeadline(t *testing.T) {
 		}
 	}
 }
+
+func TestOutOfMemoryBetweenStepsDoesNotBlameTheJob(t *testing.T) {
+	got := Lost(snapshot(job(terminated("OOMKilled", 137))).Pod, "job").BetweenSteps()
+	if text := got.Sentence(); got.Fault != Infrastructure || !strings.Contains(text, "podhook's agent") || strings.Contains(text, "job's memory use") {
+		t.Errorf("got %q, fault %s", text, got.Fault)
+	}
+}

@@ -3,10 +3,11 @@ package mirror
 import (
 	"errors"
 	"io/fs"
+	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"sync"
+	"syscall"
 
 	"github.com/podhook/podhook/workspace/mirror/gitignore"
 	"github.com/podhook/podhook/workspace/mirror/gitindex"
@@ -135,45 +136,39 @@ func (f *ignoreFile) ignoresContents(dir string) bool {
 // A repo reports which paths are tracked. A nil repo means no repository.
 type repo struct {
 	dir, indexFile string
-	// paths reads the index on first use. They are sorted.
-	paths func() ([]string, error)
+	// indexes reads the index, and the rest of a split one, on first use.
+	indexes func() ([2]gitindex.Index, error)
 }
 
 func newRepo(dir, gitDir string) *repo {
-	return &repo{dir, filepath.Join(gitDir, "index"), sync.OnceValues(func() ([]string, error) {
-		index, err := readGitIndex(gitDir, "index")
-		if errors.Is(err, fs.ErrNotExist) {
-			return nil, nil
+	indexFile := filepath.Join(gitDir, "index")
+	return &repo{dir, indexFile, sync.OnceValues(func() (both [2]gitindex.Index, err error) {
+		if both[0], err = readGitIndex(indexFile); errors.Is(err, fs.ErrNotExist) {
+			return both, nil
 		}
-		if err != nil || index.Shared == "" {
-			return index.Paths, err
+		if err == nil && both[0].Shared != "" {
+			both[1], err = readGitIndex(filepath.Join(gitDir, both[0].Shared))
 		}
-		shared, err := readGitIndex(gitDir, index.Shared)
-		return slices.Sorted(slices.Values(append(index.Paths, shared.Paths...))), err
+		return both, err
 	})}
 }
 
-func readGitIndex(gitDir, name string) (gitindex.Index, error) {
-	data, err := readFileAt(gitDir, name, maxGitIndex)
+func readGitIndex(path string) (gitindex.Index, error) {
+	file, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0) // it may be a FIFO
 	if err != nil {
 		return gitindex.Index{}, err
 	}
-	return gitindex.Parse(data)
+	defer file.Close()
+	return gitindex.Parse(file, maxGitIndex)
 }
 
-func (r *repo) tracks(path string) bool { return r.search(path, "") }
-
-func (r *repo) tracksBelow(dir string) bool { return r.search(dir, "/") }
-
-func (r *repo) search(path, suffix string) bool {
+func (r *repo) tracks(path string) bool {
 	if r == nil {
 		return false
 	}
-	paths, err := r.paths()
-	if err != nil {
-		return true
-	}
-	key := strings.TrimPrefix(path[len(r.dir):]+suffix, "/")
-	i, found := slices.BinarySearch(paths, key)
-	return found || suffix != "" && i < len(paths) && strings.HasPrefix(paths[i], key)
+	both, err := r.indexes()
+	key := strings.TrimPrefix(path[len(r.dir):], "/")
+	return err != nil || both[0].Has(key) || both[1].Has(key)
 }
+
+func (r *repo) tracksBelow(dir string) bool { return r.tracks(dir + "/") }

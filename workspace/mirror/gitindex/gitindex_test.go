@@ -1,6 +1,7 @@
 package gitindex
 
 import (
+	"bytes"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -28,13 +29,15 @@ func TestAgreesWithGit(t *testing.T) {
 						t.Fatalf("git %v: %v\n%s", args, err, out)
 					}
 				}
-				var got []string
-				for name := "index"; name != ""; {
-					index := parseWithCorruption(t, filepath.Join(repo, ".git", name))
-					got, name = append(got, index.Paths...), index.Shared
+				var parts []Index
+				for name := "index"; name != ""; name = parts[len(parts)-1].Shared {
+					parts = append(parts, parseWithCorruption(t, filepath.Join(repo, ".git", name)))
 				}
-				if slices.Sort(got); !slices.Equal(slices.Compact(got), want) {
-					t.Errorf("got %q, want %q", got, want)
+				tracked := append(slices.Clone(want), "", "dir/", "dir/sub/")
+				for _, path := range append(slices.Clone(tracked), "a/", "dir", "dir/n", "dir/sub", "sub/") {
+					if got := slices.ContainsFunc(parts, func(x Index) bool { return x.Has(path) }); got != slices.Contains(tracked, path) {
+						t.Errorf("Has(%q) is %t", path, got)
+					}
 				}
 			})
 		}
@@ -49,12 +52,12 @@ func parseWithCorruption(t *testing.T, path string) Index {
 		t.Fatal(err)
 	}
 	for i := range data {
-		_, _ = Parse(data[:i])
+		_, _ = Parse(bytes.NewReader(data), int64(i))
 		data[i] ^= 0xff
-		_, _ = Parse(data)
+		_, _ = Parse(bytes.NewReader(data), int64(len(data)))
 		data[i] ^= 0xff
 	}
-	index, err := Parse(data)
+	index, err := Parse(bytes.NewReader(data), int64(len(data)))
 	if err != nil {
 		t.Fatal(err)
 	}
