@@ -81,6 +81,34 @@ func (r *fixture) fetch(names ...string) Report {
 	return r.ok(r.Fetch(r.Context(), wants...))
 }
 
+// watch makes the server watch the tree however small it is, and look only at this process's files.
+func (r *fixture) watch() *fixture {
+	r.tree.Watch, r.server.smallTree = true, 0
+	r.server.processes = func() ([]string, error) { return []string{"/proc/self"}, nil }
+	r.Cleanup(func() { r.currentWatch().close() }) // closing twice is harmless
+	return r
+}
+
+// currentWatch is replaced by every full scan.
+func (r *fixture) currentWatch() (w *watch) {
+	r.serving.Wait()
+	for _, lease := range r.server.leases {
+		w = lease.watch
+	}
+	return w
+}
+
+// pullWatched fails if the Pull scans the whole tree.
+func (r *fixture) pullWatched() Report {
+	r.Helper()
+	before := r.currentWatch()
+	report := r.pull()
+	if before == nil || r.currentWatch() != before {
+		r.Fatal("the whole tree was scanned")
+	}
+	return report
+}
+
 // assertInSync checks that the trees are equal and that no change is sent back.
 func (r *fixture) assertInSync() {
 	r.Helper()

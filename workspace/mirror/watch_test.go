@@ -1,4 +1,4 @@
-//go:build linux
+//go:build linux && !portable
 
 package mirror
 
@@ -13,34 +13,6 @@ import (
 
 	"github.com/podhook/podhook/workspace/inotify"
 )
-
-// watch makes the server watch the tree however small it is, and look only at this process's files.
-func (r *fixture) watch() *fixture {
-	r.tree.Watch, r.server.smallTree = true, 0
-	r.server.processes = func() ([]string, error) { return []string{"/proc/self"}, nil }
-	r.Cleanup(func() { r.currentWatch().close() }) // closing twice is harmless
-	return r
-}
-
-// currentWatch is replaced by every full scan.
-func (r *fixture) currentWatch() (w *watch) {
-	r.serving.Wait()
-	for _, lease := range r.server.leases {
-		w = lease.watch
-	}
-	return w
-}
-
-// pullWatched fails if the Pull scans the whole tree.
-func (r *fixture) pullWatched() Report {
-	r.Helper()
-	before := r.currentWatch()
-	report := r.pull()
-	if before == nil || r.currentWatch() != before {
-		r.Fatal("the whole tree was scanned")
-	}
-	return report
-}
 
 // upset makes an edit of a kind that editor.edit does not.
 func (e editor) upset(d, outside dir) {
@@ -182,6 +154,7 @@ func TestWatchSeesMounts(t *testing.T) {
 		r.pullWatched()
 		r.assertInSync()
 	}
+	r.serving.Wait()
 	must(t, syscall.Unmount(r.pod.at("d/mount"), 0))
 	r.pullWatched()
 	r.assertInSync()
