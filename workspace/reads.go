@@ -25,13 +25,17 @@ func (c *copier) access() workflow.Access {
 	if job == nil {
 		return workflow.Access{Writes: true}
 	}
-	var actions string
-	for _, input := range c.plan.Dirs.Inputs {
+	return job.Access(c.plan.Dirs.Workspace, c.plan.Dirs.actions())
+}
+
+// actions returns the directory of the downloaded actions, or "".
+func (d Dirs) actions() string {
+	for _, input := range d.Inputs {
 		if input.Kind == Actions {
-			actions = input.Path
+			return input.Path
 		}
 	}
-	return job.Access(c.plan.Dirs.Workspace, actions)
+	return ""
 }
 
 // partialCopy is saved while files may be staying in the pod.
@@ -138,6 +142,10 @@ func (c *copyWorkspace) warnOfUnknown(reasons []string, heavy string) {
 }
 
 func (c *copyWorkspace) warnOfNotIncluded(paths []mirror.Skipped) {
+	paths = slices.DeleteFunc(paths, func(link mirror.Skipped) bool { // the runner has its own downloaded actions
+		target, _ := filepath.EvalSymlinks(filepath.Join(c.plan.Dirs.Workspace, link.Path))
+		return link.Reason == mirror.UnfollowedLink && contains(c.plan.Dirs.actions(), target)
+	})
 	for _, skipped := range paths[:min(len(paths), maxListedPaths)] {
 		c.log.Warnf("the runner cannot read %q for hashFiles() or a local action, because %s", skipped.Path, skipped.Reason)
 	}

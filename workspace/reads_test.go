@@ -36,6 +36,14 @@ func TestHashFilesIsExactOrWarns(t *testing.T) {
 		r.equal(r.shell(r.runner, "ls out | xargs"), "a b c ci")
 		r.wantLine("hashFiles() may have missed files")
 	})
+	t.Run("links out of the workspace", func(t *testing.T) {
+		r := start(t, workflow.Job{Calls: []string{"hashFiles('away/a')"}, Uses: []string{"./linked"}})
+		r.shell(r.plan.Dirs.Root, "mkdir -p _actions/o/r/v1")
+		r.shell(r.pod, "ln -s /usr away; ln -s ../_actions/o/r/v1 linked")
+		r.ok(r.AfterStep(t.Context(), r, Step{}))
+		r.wantLine(`the runner cannot read "away" for hashFiles()`)
+		r.equal(len(r.lines), 3) // the first two say that out and away stay in the pod
+	})
 	for reason, job := range map[string]workflow.Job{
 		`"hashFiles(env.A)" in the workflow`: {Calls: []string{"hashFiles(env.A)"}},
 		"the log is missing":                 {Unreadable: "the log is missing"},
