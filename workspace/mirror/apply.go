@@ -1,6 +1,7 @@
 package mirror
 
 import (
+	"cmp"
 	"errors"
 	"path/filepath"
 	"runtime"
@@ -26,6 +27,10 @@ type receiver struct {
 	inPlace, inPod, mayChown bool
 	// report, if set, records the results.
 	report *reporter
+
+	// oneWay lets small files be written in batches.
+	oneWay  bool
+	batches batches
 
 	// temp and partial are the staging names for small and for large files.
 	temp, partial string
@@ -56,6 +61,7 @@ func (r *receiver) receive(serial uint64) error {
 	r.index.setReceived(cursor{serial: serial})
 
 	err := r.changes(r.report, r.index, r.handle)
+	err = cmp.Or(retryVanished(r.awaitBatches(0)), err)
 	if !errors.Is(err, errInterrupted) {
 		r.dropPartial()
 	}
@@ -80,6 +86,12 @@ func (r *receiver) handle(h header) error {
 	}
 	if h.update != (update{}) && !r.inPlace {
 		return protocolError("the pod asked to change %q in place", h.path())
+	}
+	if r.batchable(h) {
+		return retryVanished(r.addToBatch(h))
+	}
+	if err := r.awaitBatches(0); err != nil { // changes are counted in order
+		return retryVanished(err)
 	}
 	if !validOnThisOS(h.path()) {
 		r.report.leftOnce(r.index, Skipped{h.path(), BadName})

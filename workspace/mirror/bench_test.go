@@ -74,7 +74,7 @@ func BenchmarkWatchedStep(b *testing.B) {
 	}
 }
 
-func benchmarkFirstPush(b *testing.B, files, size int) {
+func benchmarkFirstPush(b *testing.B, layout Layout, files, size int) {
 	b.Helper()
 	source := tempDir(b)
 	source.populate(files, size)
@@ -82,11 +82,13 @@ func benchmarkFirstPush(b *testing.B, files, size int) {
 	for b.Loop() {
 		r := newFixture(b)
 		r.multiplex()
-		r.tree.Local = source.path
+		r.tree.Local, r.tree.Layout = source.path, layout
 		equal(b, r.push().Files, files)
 	}
 }
 
-func BenchmarkManyFiles(b *testing.B) { benchmarkFirstPush(b, 25_781, 10_000) }
+func BenchmarkManyFiles(b *testing.B) { benchmarkFirstPush(b, Plain, 25_781, 10_000) }
 
-func BenchmarkLargeFile(b *testing.B) { benchmarkFirstPush(b, 1, 100<<20) }
+func BenchmarkManyFilesOneWay(b *testing.B) { benchmarkFirstPush(b, Actions, 25_781, 10_000) }
+
+func BenchmarkLargeFile(b *testing.B) { benchmarkFirstPush(b, Plain, 1, 100<<20) }

@@ -111,6 +111,7 @@ func (w *frameWriter) request(r request) error {
 	w.bool(r.rules.removeLast)
 	w.bool(r.rules.inPlace)
 	w.bool(r.rules.watch)
+	w.bool(r.rules.oneWay)
 	return w.end()
 }
 
@@ -121,7 +122,7 @@ func (m *message) request() (request, error) {
 	r := request{op: op(m.uint()), pair: m.uint(), serial: m.uint(), root: m.string(), cursor: m.cursor(), since: m.uint()}
 	r.rules = rules{
 		patterns: m.string(), includes: m.string(), skipGitStores: m.bool(), heavyFiles: m.int(), heavyBytes: m.int(),
-		removeLast: m.bool(), inPlace: m.bool(), watch: m.bool(),
+		removeLast: m.bool(), inPlace: m.bool(), watch: m.bool(), oneWay: m.bool(),
 	}
 	return r, m.expect(msgRequest)
 }

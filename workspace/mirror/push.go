@@ -182,7 +182,7 @@ func (p *push) transfer(ctx context.Context, s *sender, changes *changeList, res
 	if err != nil {
 		return err
 	}
-	req.rules.inPlace = p.rules.inPlace
+	req.rules.inPlace, req.rules.oneWay = p.rules.inPlace, p.rules.oneWay
 	return p.client.exchange(ctx, func(cn *conn) error {
 		cur, err := deliver(cn, func() error {
 			if err := cn.w.request(req); err != nil {

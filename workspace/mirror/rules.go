@@ -19,6 +19,8 @@ type rules struct {
 	// removeLast keeps a moved file at its old path until the new path has been
 	// written.
 	removeLast bool
+	// oneWay is set for a tree that is never pulled.
+	oneWay bool
 	// watch allows the sender to rely on file notifications.
 	watch bool
 	// inPlace has the sender describe changes by their origins, and the receiver apply them so.
@@ -26,7 +28,7 @@ type rules struct {
 }
 
 func (t Tree) pushRules() rules {
-	return rules{patterns: strings.Join(t.Skip, "\n"), actions: t.Layout == Actions, inPlace: t.InPlace}
+	return rules{patterns: strings.Join(t.Skip, "\n"), actions: t.Layout == Actions, oneWay: t.Layout != Plain, inPlace: t.InPlace}
 }
 
 func (t Tree) pullRules() rules {

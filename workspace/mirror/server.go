@@ -137,6 +137,7 @@ func (s *Server) handle(ctx context.Context, cancel context.CancelFunc, cn *conn
 			return s.serveSend(ctx, cn, t, req, r, x)
 		}
 		rc := newReceiver(r, x)
+		rc.oneWay = req.rules.oneWay && !req.rules.inPlace
 		if rc.conn = cn; req.rules.inPlace {
 			rc.inPlace, rc.inPod, rc.mayChown = true, true, mayChown()
 		}

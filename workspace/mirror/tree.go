@@ -10,7 +10,7 @@ const (
 	DefaultMaxBytes   = 32 << 30
 )
 
-// A Layout tells Push what it may assume about a local directory.
+// A Layout tells Push what it may assume about a local directory. Only a Plain one may be pulled.
 type Layout int
 
 const (
