@@ -74,11 +74,12 @@ func (c *copyWorkspace) pullWorkspace(ctx context.Context, pod Pod, step Step) (
 	last, partial := c.loadPartialCopy()
 	now, access := partialCopy{Exclude: step.Exclude, Heavy: last.Heavy}, c.access()
 	tree.Exclusive = !access.Writes
-	// A volume on the workspace lets a service map its files, which the agent cannot see.
-	tree.Watch = settings.Workflow != nil && settings.Workflow.Unreadable == "" &&
+	// A watch is exact only for known patterns. A volume on the workspace lets a service
+	// map its files, which the agent cannot see.
+	watchable := settings.Workflow != nil &&
 		!slices.ContainsFunc(c.plan.Dirs.Writable, func(dir string) bool { return contains(tree.Local, dir) || contains(dir, tree.Local) })
 	for range maxActionDepth { // a pull may bring a local action, which has patterns of its own
-		tree.Include = access.Reads
+		tree.Include, tree.Watch = access.Reads, watchable && len(access.Unknown) == 0
 		var report mirror.Report
 		report, err = c.client(pod, pullingWorkspace).Pull(ctx, tree)
 		c.logSkipped(report, "the pod")

@@ -59,7 +59,11 @@ func openFiles(processes func() ([]string, error)) (paths []string, complete boo
 		}
 		var descriptors []os.DirEntry
 		if len(maps) > 0 { // not a zombie
-			descriptors, err = os.ReadDir(dir + "/fd")
+			if descriptors, err = os.ReadDir(dir + "/fd"); err != nil {
+				if maps, again := os.ReadFile(dir + "/maps"); again == nil && len(maps) == 0 { // it has become one
+					continue
+				}
+			}
 		}
 		if errors.Is(err, fs.ErrPermission) {
 			return nil, false

@@ -19,7 +19,7 @@ type page struct {
 
 const (
 	pageEntries    = 256
-	maxCachedPages = 32
+	maxCachedPages = 16
 )
 
 func compareChanges(a, b change) int {

@@ -18,9 +18,11 @@ import (
 type scanResult struct {
 	// changes has each directory's before those of its children.
 	changes *changeList
-	left    []Skipped
-	notes   []noteValue
-	err     error
+	// links are those that the includes follow.
+	links *changeList
+	left  []Skipped
+	notes []noteValue
+	err   error
 	// listed counts the entries that were read from directories.
 	listed int
 	// With a watch, linked has the inodes of the files with several links, and watches the
@@ -29,7 +31,9 @@ type scanResult struct {
 	watches []int
 }
 
-func newScanResult(x *index) *scanResult { return &scanResult{changes: x.spool.newList()} }
+func newScanResult(x *index) *scanResult {
+	return &scanResult{changes: x.spool.newList(), links: x.spool.newList()}
+}
 
 type noteValue struct {
 	note
@@ -38,6 +42,7 @@ type noteValue struct {
 
 func (f *scanResult) add(o *scanResult) {
 	f.changes.addList(o.changes)
+	f.links.addList(o.links)
 	f.listed += o.listed
 	f.linked = append(f.linked, o.linked...)
 	f.watches = append(f.watches, o.watches...)
@@ -69,10 +74,10 @@ type scanner struct {
 	// maxListed, if set, ends the scan with errLargeTree once it has listed that many entries.
 	maxListed int64
 
-	patterns gitignore.List
-	done     <-chan struct{}
-	clock    func() int64
-	listed   atomic.Int64
+	patterns        gitignore.List
+	done            <-chan struct{}
+	clock           func() int64
+	listed, skipped atomic.Int64
 
 	workers workerPool
 	scratch sync.Pool
@@ -182,12 +187,19 @@ func (s *scanner) read(p scanDir, sc scope, out *scanResult) {
 	}
 }
 
+// skip adds to the skipped paths, unless there are more than a Report would list.
+func (s *scanner) skip(l Skipped, out *scanResult) {
+	if s.skipped.Add(1) <= maxListed {
+		out.left = append(out.left, l)
+	}
+}
+
 // failed handles a directory that cannot be read. Its baseline stays as it is.
 func (s *scanner) failed(path string, err error, out *scanResult) {
 	switch {
 	case replaced(err): // the next scan sees its new state
 	case errors.Is(err, fs.ErrPermission) && path != "":
-		out.left = append(out.left, Skipped{path, Unreadable})
+		s.skip(Skipped{path, Unreadable}, out)
 		s.watch.mark(path, true)
 	case out.err == nil:
 		out.err = s.root.fail(path, err)
@@ -198,7 +210,7 @@ func (s *scanner) failed(path string, err error, out *scanResult) {
 func (s *scanner) examine(p scanDir, sc scope, some part, out *scanResult) ([]subdir, error) {
 	entries := slices.DeleteFunc(some.entries, func(e entry) bool {
 		if len(p.path)+len(e.name) >= maxPath || len(e.name) > maxName {
-			out.left = append(out.left, Skipped{join(p.path, e.name), BadName})
+			s.skip(Skipped{join(p.path, e.name), BadName}, out)
 			return true
 		}
 		return isStaging(e.name) || s.omitted(p.path, e, sc) && !sc.includes.step(e.name).needs(p.path, e.kind)
@@ -227,7 +239,7 @@ func (s *scanner) examine(p scanDir, sc scope, some part, out *scanResult) ([]su
 		sub := subdir{entry: e, scope: s.narrow(p.path, e, sc)}
 		sub.budget.add(e)
 		if e.kind == kindLink && sub.includes.needs(p.path, kindLink) {
-			out.left = append(out.left, Skipped{join(p.path, e.name), includedLink})
+			out.links.add(change{p.path, e})
 		}
 		if s.rules.actions && !sc.inAction && s.checkAction(p, entries, i, &sub, out) || sub.kind != kindDir {
 			continue

@@ -22,8 +22,10 @@ type sender struct {
 
 	walker walker
 	// clock is read once, before any file content is read.
-	clock   func() int64
-	left    []Skipped
+	clock func() int64
+	left  []Skipped
+	// links, if set, are named to the receiver as includedLink.
+	links   *changeList
 	origins origins
 }
 
@@ -111,6 +113,13 @@ func (s *sender) send(w *frameWriter, serial uint64, changes *changeList, resume
 	for _, l := range s.left {
 		if err := w.left(l); err != nil {
 			return err
+		}
+	}
+	if s.links != nil {
+		for c := range s.links.all() {
+			if err := w.left(Skipped{c.path(), includedLink}); err != nil {
+				return err
+			}
 		}
 	}
 	return w.done()

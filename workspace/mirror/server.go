@@ -183,7 +183,7 @@ func (s *Server) serveSend(ctx context.Context, cn *conn, lease *indexLease, req
 	}
 	out := newSender(r, x, req.rules, nil)
 	defer out.close()
-	out.left = found.left
+	out.left, out.links = found.left, found.links
 	changes, err := out.confirm(ctx, found.changes)
 	if err != nil {
 		return err
