@@ -23,8 +23,9 @@ func newGCCommand() *cobra.Command {
 	f := &gcFlags{}
 	cmd := &cobra.Command{
 		Use:   "gc",
-		Short: "Delete orphaned job pods and Secrets, and unused checkouts",
-		Long: `Delete the pods and Secrets of jobs whose runner is gone, and unused checkouts.
+		Short: "Delete orphaned job pods and Secrets, idle pooled PVCs and unused checkouts",
+		Long: `Delete the pods and Secrets of jobs whose runner is gone, the free PVCs of volume
+pools after their maxIdle, and unused checkouts.
 
 It prints a reason for each of podhook's objects, and keeps any that may be in use.
 With --claim it also deletes old slots, the checkouts that GitLab jobs reuse on a PVC.
@@ -42,7 +43,7 @@ be listed or deleted.`,
 	flags.DurationVar(&f.Grace, "grace", time.Hour, "how long to keep an object after its end, deadline or expiry")
 	flags.StringVar(&f.Claim, "claim", "", "also delete the old slots on the PVC with this `name`")
 	flags.DurationVar(&f.SlotsOlderThan, "slots-older-than", 30*24*time.Hour, "how long a slot must have been unused")
-	flags.BoolVarP(&f.AllNamespaces, "all-namespaces", "A", false, "collect the pods and Secrets of all namespaces")
+	flags.BoolVarP(&f.AllNamespaces, "all-namespaces", "A", false, "collect the pods, Secrets and pooled PVCs of all namespaces")
 	f.output, f.config, f.cluster = addOutputFlag(cmd), addConfigFlags(cmd), addClusterFlags(cmd)
 	cmd.Flag("workspace").Hidden = true // the PVC's access modes decide the strategy
 	return cmd
@@ -60,6 +61,9 @@ func (f *gcFlags) run(cmd *cobra.Command, _ []string) (err error) {
 	}
 	f.Cluster, f.Log = f.cluster.loader(f.Config.Namespace), joblog.NewPlain(cmd.ErrOrStderr())
 	report := gc.Run(cmd.Context(), f.Options)
+	for _, text := range report.Warnings {
+		f.Log.Warnf("%s", text)
+	}
 	if err := f.output.write(cmd.OutOrStdout(), report); err != nil || len(report.Errors) == 0 {
 		return err
 	}

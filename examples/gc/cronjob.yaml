@@ -17,6 +17,10 @@ rules:
   - apiGroups: [""]
     resources: [secrets]
     verbs: [list, delete]
+  # For volume pools. Without this rule gc warns, and does the rest.
+  - apiGroups: [""]
+    resources: [persistentvolumeclaims]
+    verbs: [get, list, delete]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding

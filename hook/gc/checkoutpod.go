@@ -76,12 +76,18 @@ func (b podBuilder) lockingPod(scope string, index int) (*corev1.Pod, error) {
 	return pod, nil
 }
 
+// preview returns the plan of a job with that checkout.
 func (b podBuilder) preview(scope string, index int, deadline time.Duration) (job.Plan, error) {
-	settings := *b.config
-	settings.Workspace.Claim = b.pvc.Name
-	if settings.Workspace.Strategy == workspace.Copy { // the PVC is from before that setting
-		settings.Workspace.Strategy = workspace.Auto
+	plan, err := b.previewUnder(b.config.Workspace.Strategy, scope, index, deadline)
+	if err == nil && plan.Workspace.Layout().Checkout == nil { // the checkouts are from before that setting
+		return b.previewUnder(workspace.Auto, scope, index, deadline)
 	}
+	return plan, err
+}
+
+func (b podBuilder) previewUnder(strategy workspace.Kind, scope string, index int, deadline time.Duration) (job.Plan, error) {
+	settings := *b.config
+	settings.Workspace.Claim, settings.Workspace.Strategy = b.pvc.Name, strategy
 	deps := job.Deps{Name: "podhook-gc", Labels: map[string]string{gcLabel: "slots"}, Config: &settings, Log: b.log}
 	return job.Preview(deps, spec.Job{
 		Container:    spec.Container{Image: settings.Agent.Image},

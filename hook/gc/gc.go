@@ -1,6 +1,6 @@
 // Package gc removes what podhook created and could not remove itself: the pods and
-// Secrets of finished jobs, and unused reusable checkouts on a PVC. Flags and JSON
-// output call such a checkout a slot.
+// Secrets of finished jobs, idle PVCs of pools, and unused reusable checkouts on a PVC.
+// Flags and JSON output call such a checkout a slot.
 package gc
 
 import (
@@ -30,7 +30,8 @@ type Options struct {
 	// Claim, if set, names the PVC on which checkouts unused for SlotsOlderThan are removed.
 	Claim          string
 	SlotsOlderThan time.Duration
-	// Config is the configuration of the jobs that use the PVC. gc builds its own pods from it.
+	// Config is the jobs' configuration. gc builds its own pods from it, and its pools' maxIdle
+	// replaces the one that jobs have recorded.
 	Config *config.Config
 	Log    joblog.Log
 }
@@ -49,6 +50,9 @@ func Run(ctx context.Context, options Options) Report {
 	if c.client, err = kube.FromClientConfig(options.Cluster); err == nil {
 		err = c.collectObjects(ctx)
 	}
+	if err == nil {
+		c.report.fail(c.collectPools(ctx))
+	}
 	if err == nil && c.Claim != "" {
 		err = c.collectCheckouts(ctx)
 	}
@@ -56,11 +60,16 @@ func Run(ctx context.Context, options Options) Report {
 	return c.report
 }
 
-func (c *collector) collectObjects(ctx context.Context) error {
-	scope, ours := c.client, kube.Selector{Labels: meta.ManagedByLabel + "=" + meta.ManagedBy}
+// scope returns the client with which to list objects.
+func (c *collector) scope() *kube.Client {
 	if c.AllNamespaces {
-		scope = scope.In("")
+		return c.client.In("")
 	}
+	return c.client
+}
+
+func (c *collector) collectObjects(ctx context.Context) error {
+	scope, ours := c.scope(), kube.Selector{Labels: meta.ManagedByLabel + "=" + meta.ManagedBy}
 	// Secrets are listed first, so that any pod that uses one is in the later list.
 	secrets, secretsErr := scope.Secrets().List(ctx, ours)
 	pods, err := scope.Pods().List(ctx, ours)

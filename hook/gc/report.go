@@ -25,10 +25,12 @@ type Report struct {
 	Objects []Object `json:"objects"`
 	// Errors is empty if all went well.
 	Errors []string `json:"errors"`
+	// Warnings name what was not checked, and may not exist.
+	Warnings []string `json:"warnings,omitempty"`
 }
 
-// Object is a pod, a Secret or a reusable checkout (kind "slot"). A checkout's name is
-// its PVC and its path there.
+// Object is a pod, a Secret, a pooled PVC or a reusable checkout (kind "slot"). A checkout's
+// name is its PVC and its path there.
 type Object struct {
 	Kind      string `json:"kind"`
 	Namespace string `json:"namespace"`
@@ -59,7 +61,7 @@ func (r *Report) fail(err error) {
 	}
 }
 
-// WriteText writes the objects as a table, and leaves the errors to the caller.
+// WriteText writes the objects as a table, and leaves the errors and warnings to the caller.
 func (r Report) WriteText(out io.Writer) error {
 	table, count := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0), map[Action]int{}
 	if len(r.Objects) > 0 {

@@ -79,6 +79,8 @@ type Record struct {
 	Volumes map[string]Content `json:"volumes,omitempty"`
 	// LastUsed is when a job last took or returned the PVC.
 	LastUsed time.Time `json:"lastUsed"`
+	// MaxIdle is the pool's setting at that time, so that gc needs no configuration.
+	MaxIdle time.Duration `json:"maxIdle,omitempty"`
 	// Reserved is set from then until the job's pod exists or, for a new PVC, runs.
 	Reserved bool `json:"reserved,omitempty"`
 	// Rootless is the last job's Request.Rootless.
@@ -113,6 +115,9 @@ type PVC struct {
 func (p PVC) Free(now time.Time) bool {
 	return p.Holder == nil && !p.reserved(now) && p.Object.DeletionTimestamp == nil
 }
+
+// Expired reports whether the PVC is free, and has been unused for longer than MaxIdle.
+func (p PVC) Expired(now time.Time) bool { return p.Free(now) && now.Sub(p.LastUsed) > p.MaxIdle }
 
 func (p PVC) reserved(now time.Time) bool { return p.Reserved && now.Sub(p.LastUsed) < reservation }
 
@@ -186,14 +191,21 @@ func deleteUnchanged(ctx context.Context, client *kube.Client, pvc *corev1.Persi
 // errTaken reports a PVC whose Record has changed since it was read.
 var errTaken = errors.New("the PVC was deleted, or another job has taken it or asked for fresh volumes")
 
+// DeniedError is a request for PVCs that RBAC has denied.
+type DeniedError struct{ Verb string }
+
+func (e DeniedError) Error() string {
+	return fmt.Sprintf("podhook's ServiceAccount lacks the RBAC permission %s on persistentvolumeclaims: pools need %s, as in examples/pools/rbac.yaml",
+		e.Verb, strings.Join(Rules()[0].Verbs, ", "))
+}
+
 // explain names the permission behind a request for PVCs that RBAC has denied.
 func explain(verb string, err error) error {
 	switch {
 	case err == nil:
 		return nil
 	case apierrors.IsForbidden(err) && strings.Contains(err.Error(), "cannot "+verb+" resource"):
-		return fmt.Errorf("podhook's ServiceAccount lacks the RBAC permission %s on persistentvolumeclaims: pools need %s, as in examples/pools/rbac.yaml",
-			verb, strings.Join(Rules()[0].Verbs, ", "))
+		return DeniedError{verb}
 	}
 	return fmt.Errorf("the request to %s PVCs failed: %w", verb, err)
 }

@@ -110,6 +110,7 @@ func (t *taker) take(ctx context.Context, pool string, settings config.Pool) (_ 
 			t.AwaitHolder(ctx, existing[0].Holder)
 		case len(existing) > 0:
 			lease := t.newLease(existing[0], time.Now())
+			lease.Record.MaxIdle = settings.MaxIdle
 			if err := lease.write(ctx, t.client, lease.Record); !errors.Is(err, errTaken) {
 				return lease, err
 			}
@@ -136,8 +137,7 @@ func (t *taker) take(ctx context.Context, pool string, settings config.Pool) (_ 
 	}
 }
 
-// create adds a PVC to the pool, with the job's lease on it.
-func (t *taker) create(ctx context.Context, pool string, index int, settings config.Pool) (Lease, error) {
+func newPVC(pool string, index int, settings config.Pool) corev1.PersistentVolumeClaim {
 	object := corev1.PersistentVolumeClaim{
 		ObjectMeta: metav1.ObjectMeta{
 			Name:        pvcName(pool, index),
@@ -152,6 +152,24 @@ func (t *taker) create(ctx context.Context, pool string, index int, settings con
 	if settings.StorageClass != "" {
 		object.Spec.StorageClassName = &settings.StorageClass
 	}
+	return object
+}
+
+// DryRun returns a new PVC of a pool as the API server would admit it.
+func DryRun(ctx context.Context, client *kube.Client, pool string, settings config.Pool) (*corev1.PersistentVolumeClaim, error) {
+	object := newPVC(pool, 0, settings)
+	object.Name, object.GenerateName = "", object.Name // any index may be in use
+	manifest, err := json.Marshal(object)
+	if err != nil {
+		return nil, err
+	}
+	admitted, _, err := client.PVCs().DryRun(ctx, manifest)
+	return admitted, explain("create", err)
+}
+
+// create adds a PVC to the pool, with the job's lease on it.
+func (t *taker) create(ctx context.Context, pool string, index int, settings config.Pool) (Lease, error) {
+	object := newPVC(pool, index, settings)
 	// A StorageClass that binds at once would choose any zone.
 	node := t.Placement.Node
 	for _, other := range t.leases {
@@ -161,6 +179,7 @@ func (t *taker) create(ctx context.Context, pool string, index int, settings con
 		object.Annotations[selectedNodeAnnotation] = node
 	}
 	lease := t.newLease(PVC{Object: &object, Pool: pool, index: index}, time.Now())
+	lease.Record.MaxIdle = settings.MaxIdle
 	record, _ := json.Marshal(lease.Record) // plain values
 	object.Annotations[recordAnnotation] = string(record)
 	manifest, err := json.Marshal(object)

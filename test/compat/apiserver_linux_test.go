@@ -72,7 +72,7 @@ func newAPIServer(t *testing.T) *apiServer {
 	locked("POST "+core+"/secrets", a.createSecret)
 	locked("GET "+core+"/persistentvolumeclaims/{name}", a.getPVC)
 	locked("GET "+core+"/{resource}", emptyList)
-	locked("GET /api/v1/secrets", emptyList)
+	locked("GET /api/v1/{resource}", emptyList)
 	locked("GET "+core, func(*http.Request) (int, any) { return http.StatusOK, corev1.Namespace{} })
 	locked("POST /apis/authorization.k8s.io/", func(*http.Request) (int, any) {
 		return http.StatusCreated, json.RawMessage(`{"status": {"allowed": true}}`)

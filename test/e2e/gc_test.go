@@ -183,6 +183,7 @@ func TestGCOnCheckouts(t *testing.T) {
 	flags := []string{"--claim", pvc, "--agent-image", suite.PodhookImage}
 	wantWords(t, s.gc(t, append(flags, "--dry-run")...), "would-remove"+checkout+"1")
 	shell("test -e builds/1/private/key")
+	flags = append(flags, "--config", tempFile(t, "version: 1\nworkspace: {strategy: copy}\n")) // the checkouts are from before that
 	wantWords(t, s.gc(t, flags...), "kept pod "+holder.Name,
 		"kept"+checkout+"0: pod "+holder.Name+" holds it", "removed"+checkout+"1: last used 40d ago", "kept"+checkout+"2: last used")
 	equal(t, "files left", strings.Fields(shell("echo builds/* builds/2/* cache/*")), []string{"builds/0", "builds/2", "builds/2/file", "cache/archive"})
