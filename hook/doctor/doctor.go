@@ -80,6 +80,7 @@ func checks() []check {
 		{name: "privileged", needs: []precondition{hasJobPod}, run: (*checker).checkPrivileged},
 		{name: "identity", needs: []precondition{hasIdentity, cluster, jobPod}, reads: both, run: (*checker).checkIdentity},
 		{name: "build", needs: []precondition{buildsActions, cluster, jobPod}, reads: both, run: (*checker).checkBuild},
+		{name: "pools", needs: []precondition{hasPools, cluster}, reads: []input{configuration}, run: (*checker).checkPools},
 		{name: "profile", needs: []precondition{hasProfiles, cluster}, slow: true, run: (*checker).checkProfiles},
 		{name: "windows", needs: []precondition{usesWindows, cluster}, run: (*checker).checkWindows},
 		{name: "agent", needs: []precondition{cluster, jobPod, supportsProbePods}, reads: []input{configuration}, slow: true, run: (*checker).checkAgent},
