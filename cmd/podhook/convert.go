@@ -41,9 +41,9 @@ order are kept. Run it on its own output to change the image or the configuratio
 	var options convert.ARCOptions
 	flags := cmd.Flags()
 	flags.StringVar(&options.Image, "image", "", "podhook's `image`")
-	configFile := flags.String("config", "", "embed this configuration `file` in the values")
+	configFile := flags.String("config", "", "embed this configuration `file` in the values, with the RBAC rules for its pools")
 	flags.BoolVar(&options.Rules, "rbac", false, "let the chart's Role read events and PVCs, to show storage errors (chart 0.13.1 or later)")
-	roleFile := flags.String("rbac-file", "", "write that rule to this `file` as a Role and RoleBinding, for an older chart or your own ServiceAccount")
+	roleFile := flags.String("rbac-file", "", "write those rules to this `file` as Roles and RoleBindings, for an older chart or your own ServiceAccount")
 	flags.StringVar(&options.Release, "release", "", "`name` of the Helm release, for --rbac-file")
 
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
@@ -57,12 +57,8 @@ order are kept. Run it on its own output to change the image or the configuratio
 		if err != nil {
 			return err
 		}
-		if *configFile != "" {
-			config, err := readInput(cmd, *configFile)
-			if err != nil {
-				return err
-			}
-			options.Config = &config
+		if options.Config, err = readOptionalInput(cmd, *configFile); err != nil {
+			return err
 		}
 		if options.Role = *roleFile != ""; sameFile(*roleFile, args[0]) || sameFile(*roleFile, *configFile) {
 			return usageError("--rbac-file would overwrite an input: name another file")
@@ -94,6 +90,7 @@ no equivalent are listed on standard error. Tokens are never printed.`,
 	flags.StringVar(&options.Image, "image", "", "podhook's `image`, which provides the agent (default: the runner's image)")
 	flags.StringVar(&options.RunnerImage, "runner-image", "", "GitLab Runner's `image` with podhook in it, for the chart")
 	flags.StringVar(&options.Runner, "runner", "", "`name` or position, from 1, of the [[runners]] entry, if there are several")
+	configFile := flags.String("config", "", "add the settings in this configuration `file`, with the RBAC rules for its pools")
 
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if err := checkImageFlags(cmd, "image", "runner-image"); err != nil {
@@ -101,6 +98,9 @@ no equivalent are listed on standard error. Tokens are never printed.`,
 		}
 		file, err := readInput(cmd, args[0])
 		if err != nil {
+			return err
+		}
+		if options.Config, err = readOptionalInput(cmd, *configFile); err != nil {
 			return err
 		}
 		result, err := convert.GitLab(file, options)
@@ -140,6 +140,15 @@ func readInput(cmd *cobra.Command, name string) (convert.File, error) {
 	}
 	data, err := io.ReadAll(io.LimitReader(in, convert.MaxSize+1))
 	return convert.File{Name: name, Data: data}, err
+}
+
+// readOptionalInput returns nil if name is empty.
+func readOptionalInput(cmd *cobra.Command, name string) (*convert.File, error) {
+	if name == "" {
+		return nil, nil
+	}
+	file, err := readInput(cmd, name)
+	return &file, err
 }
 
 func printResult(cmd *cobra.Command, result convert.Result, err error) error {

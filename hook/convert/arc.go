@@ -36,7 +36,8 @@ type ARCOptions struct {
 	Config *File
 	// Rules adds the read-only rules to the chart's Role.
 	Rules bool
-	// Role puts the same rules in Result.RBAC, bound to the runner's ServiceAccount.
+	// Role puts the same rules in Result.RBAC, bound to the runner's ServiceAccount. The rules
+	// for pools then go there too, and not in the chart's Role.
 	Role bool
 	// Release is the name of the Helm release, from which the chart derives that ServiceAccount's.
 	Release string
@@ -140,7 +141,7 @@ func (s *scaleSet) convertStable() {
 		return
 	}
 	s.mountHook(pod, runner)
-	s.grantReadOnly(role)
+	s.grant(pod, role)
 	if secret := s.values.Get("githubConfigSecret").Node(); secret != nil && secret.Kind == yaml.MappingNode {
 		s.warnOfCredentials(s.values.Get("githubConfigSecret", "github_token"), s.values.Get("githubConfigSecret", "github_app_private_key"))
 	}

@@ -37,14 +37,14 @@ func (s *scaleSet) convertExperimental() {
 	switch mode, container := runner.Get("mode"), runner.Get("container"); mode.Text() {
 	case "kubernetes":
 		s.stageHook(runner)
-		s.grantReadOnly(chartRole{
+		s.grant(runner.Get("pod"), chartRole{
 			serviceAccount: runner.Get("kubernetesMode", "serviceAccountName").Text(),
 			rules:          s.values.Get("resource", "kubernetesModeRole", "extraRules"), suffix: "-kube-mode",
 		})
 	case "":
 		if s.checkHandWritten(mode, container, false) {
 			s.mountHook(runner.Get("pod"), container)
-			s.grantReadOnly(chartRole{suffix: "-no-permission"})
+			s.grant(runner.Get("pod"), chartRole{suffix: "-no-permission"})
 		}
 	default:
 		refuseMode(mode)

@@ -27,7 +27,7 @@ type File struct {
 // Result is a converted file.
 type Result struct {
 	Output string
-	// RBAC holds a Role and a RoleBinding, if they were requested.
+	// RBAC holds Roles and their RoleBindings, if they were requested.
 	RBAC string
 	// Warnings say what was not converted, and what the user must still do.
 	Warnings []string

@@ -38,10 +38,10 @@ type executor struct {
 
 // convertExecutor returns podhook's configuration for a [[runners]] entry, from which it
 // takes the kubernetes table.
-func convertExecutor(runner *table, agentImage string) (string, error) {
+func convertExecutor(runner *table, options GitLabOptions) (text string, hasPools bool, err error) {
 	document, err := yamledit.Parse("", fmt.Sprintln("version:", config.Version))
 	if err != nil {
-		return "", err
+		return "", false, err
 	}
 	e := &executor{table: runner.table("kubernetes"), runner: runner, settings: document.Root()}
 	mapStrings("", e.fields, func(key, text string) any {
@@ -51,7 +51,7 @@ func convertExecutor(runner *table, agentImage string) (string, error) {
 		return redact(text)
 	})
 	e.set("namespace", e.text("namespace"))
-	e.set("agent.image", agentImage)
+	e.set("agent.image", options.Image)
 	e.convertImages()
 	e.convertLimits()
 	if seconds := get[int32](e.table, "poll_timeout"); seconds > 0 {
@@ -61,17 +61,56 @@ func convertExecutor(runner *table, agentImage string) (string, error) {
 	e.convertRunner()
 	e.warnOfRest(noEquivalent())
 	if err := e.file.report.Err(); err != nil {
-		return "", err
+		return "", false, err
 	}
 
-	text := yamledit.Encode(e.settings.Node())
-	var problems yamldoc.Problems
-	if _, err := loadConfig("podhook.yaml", text); errors.As(err, &problems) {
+	if options.Config != nil {
+		if err := e.addConfig(*options.Config); err != nil {
+			return "", false, err
+		}
+	}
+
+	text = yamledit.Encode(e.settings.Node())
+	settings, err := loadConfig("podhook.yaml", text)
+	if problems, invalid := errors.AsType[yamldoc.Problems](err); invalid {
 		for _, problem := range problems {
 			e.runner.failf("kubernetes", "gives an invalid %s: %s", problem.Key, problem.Message)
 		}
 	}
-	return text, e.file.report.Err()
+	return text, err == nil && len(settings.Pools) > 0, e.file.report.Err()
+}
+
+// addConfig merges a configuration file into the converted settings.
+func (e *executor) addConfig(file File) error {
+	text, _, err := file.text()
+	if err != nil {
+		return err
+	}
+	if _, err := loadConfig(file.Name, text); err != nil {
+		return err
+	}
+	document, err := yamledit.Parse(file.Name, text)
+	if err == nil {
+		e.merge(e.settings, document.Root())
+	}
+	return err
+}
+
+// merge joins mappings, and replaces any other value.
+func (e *executor) merge(to, from *yamledit.Value) {
+	old, added := to.Node(), from.Node()
+	switch {
+	case added == nil:
+	case old != nil && old.Kind == yaml.MappingNode && added.Kind == yaml.MappingNode:
+		for _, key := range from.Keys() {
+			e.merge(to.Get(key), from.Get(key))
+		}
+	default:
+		if old != nil && (old.Kind != yaml.ScalarNode || old.Value != added.Value) {
+			e.file.warnf("--config replaces the converted %s", to.Path)
+		}
+		to.Set(added)
+	}
 }
 
 // convertRunner converts those keys outside [runners.kubernetes] that the executor reads.

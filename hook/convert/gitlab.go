@@ -13,6 +13,8 @@ import (
 // gitlabBinary is where examples/gitlab/Dockerfile installs podhook.
 const gitlabBinary = "/usr/local/bin/podhook"
 
+const poolRoleWarning = "for pools, the runner's ServiceAccount also needs the Role in examples/pools/rbac.yaml"
+
 // GitLabOptions say how to convert a GitLab runner.
 type GitLabOptions struct {
 	// Image is podhook's image, from which job pods get the agent.
@@ -21,6 +23,8 @@ type GitLabOptions struct {
 	RunnerImage string
 	// Runner selects a [[runners]] entry by its name or its position, from 1.
 	Runner string
+	// Config, if set, is a configuration file for podhook. Its settings are added to the converted ones.
+	Config *File
 }
 
 // GitLab converts a runner that uses the Kubernetes executor. Given a config.toml, it returns
@@ -43,9 +47,12 @@ func GitLab(file File, options GitLabOptions) (Result, error) {
 	if options.Runner != "" { // each entry has its own file
 		config = fmt.Sprintf("/etc/gitlab-runner/podhook-%s.yaml", strings.Join(strings.FieldsFunc(options.Runner, isNotName), "-"))
 	}
-	settings, err := convertExecutor(runner, options.Image)
+	settings, hasPools, err := convertExecutor(runner, options)
 	if err != nil {
 		return Result{}, err
+	}
+	if hasPools {
+		result.warnf(poolRoleWarning)
 	}
 	if options.Image == "" {
 		result.warnf("outside a cluster, podhook needs its image for the agent: add --image, or set %s", agentImageVariable)

@@ -60,7 +60,7 @@ func convertChart(name, text string, options GitLabOptions) (Result, error) {
 	if err := report.Err(); err != nil {
 		return Result{}, err
 	}
-	settings, err := convertExecutor(runner, options.Image)
+	settings, hasPools, err := convertExecutor(runner, options)
 	if err != nil {
 		return Result{}, err
 	}
@@ -79,6 +79,11 @@ func convertChart(name, text string, options GitLabOptions) (Result, error) {
 	out.Get("extraEnv", config.PathVariable).Set(yamledit.Node("/configmaps/" + configFile))
 	out.Get("configMaps", configFile).Set(yamledit.Node(settings))
 	extendRole(out.Get("rbac", "rules"), values.Get("rbac"), result)
+	if rules := out.Get("rbac", "rules"); hasPools && rules.Exists() {
+		appendRules(rules, poolRules...)
+	} else if hasPools && !values.Get("rbac", "create").IsTrue() {
+		result.warnf(poolRoleWarning)
+	}
 	warnOfChartValues(values, result)
 	if options.Image == "" && strings.Contains(settings, "\nnamespace: ") {
 		result.warnf("add --image if jobs have a namespace of their own: podhook may be unable to read the runner's pod, and find its image there")

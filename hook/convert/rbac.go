@@ -11,8 +11,14 @@ import (
 // readOnlyRule lets podhook report the errors of a provisioner or a kubelet.
 const readOnlyRule = `{apiGroups: [""], resources: [events, persistentvolumeclaims], verbs: [get, list]}`
 
-// roleManifest takes a name, a rule and a ServiceAccount, which is in the RoleBinding's namespace.
-const roleManifest = `# Lets podhook explain why a job's pod is Pending. Apply it in the scale set's namespace.
+// poolRules are the rules of examples/pools/rbac.yaml.
+var poolRules = []string{
+	`{apiGroups: [""], resources: [persistentvolumeclaims], verbs: [get, list, create, patch, delete]}`,
+	`{apiGroups: [""], resources: [events], verbs: [get, list]}`,
+}
+
+// roleManifest takes a name, rules, a ServiceAccount in the RoleBinding's namespace, and a purpose.
+const roleManifest = `# Lets podhook %[4]s. Apply it in the scale set's namespace.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 metadata:
@@ -38,19 +44,48 @@ type chartRole struct {
 	rules *yamledit.Value
 }
 
-func (s *scaleSet) grantReadOnly(role chartRole) {
-	if rule := yamledit.Literal(readOnlyRule); s.Rules && (role.serviceAccount != "" || role.rules == nil) {
+// grant adds the read-only rule if that is asked for, and the rules for any pools in the
+// configuration that this or an earlier conversion has embedded in pod.
+func (s *scaleSet) grant(pod *yamledit.Value, role chartRole) {
+	hasRole := role.serviceAccount == "" && role.rules != nil
+	if s.Rules && !hasRole {
 		s.values.Failf("--rbac: the chart creates no Role for these values: use --rbac-file instead")
-	} else if s.Rules && !role.rules.Contains(rule) {
-		role.rules.Append(rule)
+	} else if s.Rules {
+		appendRules(role.rules, readOnlyRule)
 	}
-	if !s.Role {
-		return
+	settings, err := loadConfig(configFile, pod.Get("metadata", "annotations", configAnnotation).Text())
+	pools := err == nil && len(settings.Pools) > 0
+	if pools && settings.Namespace != "" {
+		s.warnf("unless the scale set is in namespace %s too, pools need examples/pools/rbac.yaml applied there", settings.Namespace)
 	}
+	switch {
+	case s.Role:
+		s.writeRoles(role, pools)
+	case pools && hasRole:
+		appendRules(role.rules, poolRules...)
+		s.warnf("for pools, %s lets the runner create and delete PVCs. Charts before 0.13.1 ignore it: for those, use --rbac-file", role.rules.Path)
+	case pools:
+		s.warnf("pools need more RBAC permissions, and the chart creates no Role for these values: add --rbac-file, and apply that file")
+	}
+}
+
+func (s *scaleSet) writeRoles(role chartRole, pools bool) {
 	name := cmp.Or(s.values.Get("runnerScaleSetName").Text(), s.Release)
 	if role.serviceAccount == "" && name == "" {
 		s.values.Failf("--rbac-file: the ServiceAccount is named after the Helm release: add --release")
 	}
 	serviceAccount := cmp.Or(role.serviceAccount, strings.ReplaceAll(name, "_", "-")+role.suffix)
-	s.RBAC = fmt.Sprintf(roleManifest, serviceAccount+"-podhook-explain", readOnlyRule, serviceAccount)
+	s.RBAC = fmt.Sprintf(roleManifest, serviceAccount+"-podhook-explain", readOnlyRule, serviceAccount, "explain why a job's pod is Pending")
+	if pools {
+		s.RBAC += "---\n" + fmt.Sprintf(roleManifest, serviceAccount+"-podhook-pools", strings.Join(poolRules, "\n  - "), serviceAccount, "use volume pools")
+	}
+}
+
+// appendRules adds those rules that a list lacks.
+func appendRules(list *yamledit.Value, rules ...string) {
+	for _, text := range rules {
+		if rule := yamledit.Literal(text); !list.Contains(rule) {
+			list.Append(rule)
+		}
+	}
 }
