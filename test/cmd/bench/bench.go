@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"slices"
 	"time"
 
@@ -24,8 +25,9 @@ type bench struct {
 	*environment
 	ctx     context.Context
 	results *table
-	runners []*harness.Runner
-	err     error
+	// opened is closed after the section, the last first.
+	opened []io.Closer
+	err    error
 }
 
 func measure(ctx context.Context, env *environment, results *table, section func(*bench)) error {
@@ -33,8 +35,8 @@ func measure(ctx context.Context, env *environment, results *table, section func
 	defer cancel()
 	b := &bench{environment: env, ctx: ctx, results: results}
 	section(b)
-	for _, r := range b.runners {
-		b.err = errors.Join(b.err, r.Close())
+	for _, opened := range slices.Backward(b.opened) {
+		b.err = errors.Join(b.err, opened.Close())
 	}
 	return b.err
 }
@@ -53,17 +55,19 @@ type host struct {
 }
 
 func (b *bench) newHost(storage harness.Storage, script string) *host {
+	return b.newHostWith(harness.Options{Storage: storage}, script)
+}
+
+func (b *bench) newHostWith(options harness.Options, script string) *host {
 	h := &host{bench: b, script: script}
 	if b.err != nil {
 		return h
 	}
-	h.runner, b.err = b.StartRunner(b.ctx, harness.Options{
-		Storage: storage,
-		Env:     map[string]string{"ACTIONS_RUNNER_IMAGE": b.runnerImage}, // for GitHub's copying hook
-		Mutate:  func(pod *corev1.Pod) { pod.Spec.Containers[0].Image = b.runnerImage },
-	})
+	options.Env = map[string]string{"ACTIONS_RUNNER_IMAGE": b.runnerImage} // for GitHub's copying hook
+	options.Mutate = func(pod *corev1.Pod) { pod.Spec.Containers[0].Image = b.runnerImage }
+	h.runner, b.err = b.StartRunner(b.ctx, options)
 	if b.err == nil {
-		b.runners = append(b.runners, h.runner)
+		b.opened = append(b.opened, h.runner)
 	}
 	return h
 }

@@ -22,6 +22,8 @@ const (
 type environment struct {
 	*harness.Harness
 	jobImage, runnerImage string
+	// jobRecipe is jobImage's.
+	jobRecipe images.Image
 	// peers holds, for the kinds of storage that have one, another hook's path in the runner.
 	peers map[harness.Storage]string
 }
@@ -57,6 +59,7 @@ func newEnvironment(ctx context.Context, h *harness.Harness, peers map[harness.S
 	if r.runnerImage, err = h.Cluster.Load(ctx, h.RunnerRecipe.With(files...)); err != nil {
 		return nil, err
 	}
-	r.jobImage, err = h.Cluster.Load(ctx, images.Debian().With(images.Copy(tool, program)))
+	r.jobRecipe = images.Debian().With(images.Copy(tool, program))
+	r.jobImage, err = h.Cluster.Load(ctx, r.jobRecipe)
 	return r, err
 }

@@ -29,6 +29,7 @@ func sections() []section {
 		{"ignored", (*bench).ignoredFiles},
 		{"scaling", (*bench).scaling},
 		{"memory", (*bench).memory},
+		{"pools", (*bench).pools},
 		{"gitlab", (*bench).gitlab},
 	}
 }
@@ -40,7 +41,7 @@ type section struct {
 
 func main() {
 	cluster.Init()
-	only := flag.String("only", "", "run the sections that match this `regexp`: floors, step, job, api, start, unchanged, ignored, scaling, memory, gitlab")
+	only := flag.String("only", "", "run the sections that match this `regexp`: floors, step, job, api, start, unchanged, ignored, scaling, memory, pools, gitlab")
 	peer := flag.String("peer", "", "`path` of another hook's index.js, measured both on a PVC and without one")
 	claimPeer := flag.String("claim-peer", "", "`path` of an index.js that needs a PVC, such as GitHub's 0.7.0")
 	copyPeer := flag.String("copy-peer", "", "`path` of an index.js that copies, such as GitHub's 0.8.1")

@@ -3,6 +3,8 @@
 //	benchtool tree DIR FILES BYTES    write a tree of text files, like an action's
 //	benchtool sparse DIR FILES BYTES  write a tree of files with no content on disk
 //	benchtool noise FILE BYTES        write a file that does not compress
+//	benchtool serve DIR               serve a directory over HTTP, on port 8080
+//	benchtool fetch URL               print what a server sends
 //	benchtool github                  be a hook that makes one bare exec
 //
 // Under the name podhook, beside podhook's launcher, the last is the floor of any
@@ -24,8 +26,13 @@ func main() {
 }
 
 func run(args []string) error {
-	if len(args) == 1 && args[0] == "github" {
+	switch {
+	case len(args) == 1 && args[0] == "github":
 		return bareExec()
+	case len(args) == 2 && args[0] == "serve":
+		return serve(args[1])
+	case len(args) == 2 && args[0] == "fetch":
+		return fetch(args[1])
 	}
 	var numbers []int64
 	for _, arg := range args[min(2, len(args)):] {
