@@ -69,6 +69,9 @@ func (s *SlowClass) Provision(ctx context.Context, namespace string, delay time.
 		ObjectMeta: metav1.ObjectMeta{Name: s.Name},
 		Spec: corev1.PersistentVolumeSpec{
 			StorageClassName: s.Name, ClaimRef: &ref, AccessModes: pvc.Spec.AccessModes, Capacity: pvc.Spec.Resources.Requests,
+			NodeAffinity: &corev1.VolumeNodeAffinity{Required: &corev1.NodeSelector{NodeSelectorTerms: []corev1.NodeSelectorTerm{{
+				MatchExpressions: []corev1.NodeSelectorRequirement{{Key: corev1.LabelHostname, Operator: corev1.NodeSelectorOpIn, Values: s.cluster.Nodes[:1]}},
+			}}}},
 			PersistentVolumeSource: corev1.PersistentVolumeSource{HostPath: &corev1.HostPathVolumeSource{
 				Path: path.Join("/run", s.Name), Type: new(corev1.HostPathDirectoryOrCreate), // in memory, and gone with the node
 			}},

@@ -1,5 +1,5 @@
 // Command demo starts a cluster, runs a sample job under each workspace strategy
-// and one with a slow PVC, with their logs on screen, and removes the cluster.
+// and two on a volume pool, with their logs on screen, and removes the cluster.
 package main
 
 import (
@@ -59,7 +59,7 @@ func run(ctx context.Context, out io.Writer) (err error) {
 			return err
 		}
 	}
-	return runSlowClaim(ctx, h, image, out)
+	return runPool(ctx, h, image, out)
 }
 
 func runJob(ctx context.Context, h *harness.Harness, storage harness.Storage, image string, out io.Writer) (err error) {
