@@ -29,6 +29,7 @@ type Report struct {
 	invariants map[invariant]int
 	details    []string
 	impact     map[setup][]cost
+	pools      [][]any
 }
 
 // A tally counts calls. Only those that their fault reached are in any count but missed.
@@ -180,6 +181,7 @@ func (r *Report) Print(out io.Writer) {
 	printTable(out, []any{"GitLab's verdict", "Jobs"}, verdicts)
 	r.printTimes(out)
 	r.printCosts(out)
+	r.printPools(out)
 	printTable(out, []any{"Check", "Found"}, counts)
 }
 

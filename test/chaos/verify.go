@@ -28,10 +28,18 @@ const (
 	wrongVerdict invariant = "wrong verdict on GitLab"
 	needsAPI     invariant = "request or retry with the API server down"
 	tooCostly    invariant = "fault-free step with more than one request"
+
+	heldTwice     invariant = "pooled PVC held twice"
+	leakedPVC     invariant = "pooled PVC leaked"
+	crossedScopes invariant = "file seen across scopes"
+	wrongContent  invariant = "wrong content on a pooled PVC"
 )
 
 func invariants() []invariant {
-	return []invariant{falsePass, ranTwice, ranOn, lostLine, repeatedLine, hang, leftover, notSurvived, unexplained, tooSoon, wrongVerdict, needsAPI, tooCostly}
+	return []invariant{
+		falsePass, ranTwice, ranOn, lostLine, repeatedLine, hang, leftover, notSurvived, unexplained, tooSoon, wrongVerdict, needsAPI, tooCostly,
+		heldTwice, leakedPVC, crossedScopes, wrongContent,
+	}
 }
 
 // A violation is a broken invariant with its evidence.

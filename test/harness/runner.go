@@ -33,7 +33,7 @@ const (
 // FixtureLabel marks an object that a test has created as the administrator. It is no leftover.
 const FixtureLabel = "podhook.test/fixture"
 
-// Runner is a runner pod, alone in a namespace.
+// Runner is a runner pod, alone in a namespace but for its siblings.
 type Runner struct {
 	// Client is nil until Connect.
 	*runner.Client
@@ -87,6 +87,16 @@ func (h *Harness) CreateRunner(ctx context.Context, o Options) (_ *Runner, err e
 		return nil, err
 	}
 	return r, nil
+}
+
+// StartSibling starts another runner in r's namespace, with r's Role and settings and no PVC.
+// Close only its Client: closing r removes its pod.
+func (r *Runner) StartSibling(ctx context.Context, o Options) (_ *Runner, err error) {
+	sibling := &Runner{Namespace: r.Namespace, Pods: r.Pods, harness: r.harness, log: cmp.Or(o.Log, io.Discard)}
+	if sibling.Pod, err = r.Pods.Create(ctx, r.harness.runnerPod(r.Namespace, o), metav1.CreateOptions{}); err != nil {
+		return nil, err
+	}
+	return sibling, sibling.Connect(ctx)
 }
 
 func (r *Runner) createServiceAccountAndSettings(ctx context.Context, o Options) error {

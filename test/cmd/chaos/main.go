@@ -38,6 +38,7 @@ func (s *settings) allParts() []part {
 		{"seeded", func(r *chaos.Run, ctx context.Context) error { return r.Seeded(ctx, s.Options) }},
 		{"offline", (*chaos.Run).Offline},
 		{"load", func(r *chaos.Run, ctx context.Context) error { return r.Load(ctx, s.load) }},
+		{"pools", func(r *chaos.Run, ctx context.Context) error { return r.Pools(ctx, s.Seed, s.load) }},
 		{"cluster", (*chaos.Run).Disrupt},
 	}
 }
@@ -54,7 +55,7 @@ func main() {
 	flag.IntVar(&s.Total, "total", 1200, "steps that a fault must strike in the seeded part")
 	flag.IntVar(&s.Runners, "runners", 2, "runners for each front end and strategy in the seeded part, all at work at once")
 	flag.StringVar(&s.Only, "only", "", "keep the seeded part's runners whose name holds this `text`, such as \"GitHub, copy\"")
-	flag.IntVar(&s.load, "load", 30, "jobs at once in the load")
+	flag.IntVar(&s.load, "load", 30, "jobs at once in the parts load and pools")
 	flag.Parse()
 	s.parts = strings.Split(*parts, ",")
 	unknown := func(part string) bool { return !slices.Contains(names, part) }
