@@ -197,7 +197,8 @@ func TestDirectRequired(t *testing.T) {
 		equal(t, "an action", stepLines(pass(t, j.Step(guard(t), runner.Step{Uses: "docker://" + suite.debian, With: map[string]string{"args": "echo hello"}}))), []string{"hello"})
 		j.traffic(t)
 		runOnce(t, j)
-		equal(t, "a step's requests", len(j.traffic(t).Requests), 0)
+		wantExit(t, outcome(t, j.start(t, "exit 3")), 3)
+		equal(t, "the steps' requests", len(j.traffic(t).Requests), 0)
 		killJobContainer(t, j.pod(t))
 		wantTransport(t, j, "direct")
 
