@@ -14,9 +14,9 @@ import (
 // The agent shares the job's memory limit. The names have 15 MB, and the step's processes need little.
 func TestCopyOfALargeDirectory(t *testing.T) {
 	t.Parallel()
-	job := debianJob()
-	job.Container.Options = "--memory 64m"
-	j := borrowRunner(t, harness.Copy).startJob(t, job)
+	r, job := borrowRunner(t, harness.Copy), debianJob()
+	job.Hook = r.withTemplate(t, "spec: {containers: [{name: $job, resources: {limits: {memory: 128Mi}}}]}")
+	j := r.startJob(t, job)
 	agent := func(file, field string) int {
 		var out strings.Builder
 		command := []string{"sed", "-n", `s/^` + field + `:\s*\([0-9]*\).*/\1/p`, "/proc/1/" + file}

@@ -36,7 +36,7 @@ func TestCopyThatCannotFinishFailsTheStep(t *testing.T) {
 		words        []string
 	}{
 		{"the runner's disk is full", "head -c 20M /dev/urandom > data", []string{"no space", "data", "runner"}},
-		{"too many bytes", "truncate -s 1T data", []string{"limit", "workspace.copy.max"}},
+		{"too many bytes", "head -c 41M /dev/urandom > data", []string{"limit", "workspace.copy.max"}},
 		{"too many files", "mkdir many; cd many; touch $(seq 200)", []string{"limit", "workspace.copy.max"}},
 	} {
 		t.Run(test.name, func(t *testing.T) {
