@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
+	"k8s.io/utils/ptr"
 
 	"github.com/podhook/podhook/hook/agent/wire"
 	"github.com/podhook/podhook/hook/spec"
@@ -42,6 +43,26 @@ func TestOnlyPodhookMountsAWholePooledPVC(t *testing.T) {
 		"podhook-pool-init /__podhook/pools/fast ", "job /__w W", "job /go G", "podhook-pool /__podhook/pools/fast ",
 		"side /data L", "side /w W/sub", "side /x W/$(X)",
 	}}, [][]string{names, mounted}); diff != "" {
+		t.Error(diff)
+	}
+}
+
+func TestServicesCannotPassForPoolContainers(t *testing.T) {
+	in := inputFor(t, pooled, "securityContext: {runAsUser: 1000}", spec.Job{Container: asking(t, "app", "", "go:/go"), Dirs: dirsIn(t.TempDir()), Services: []spec.Service{
+		{Container: spec.Container{Image: "example.com/podhook-pool-init"}}, {Container: spec.Container{Image: "example.com/podhook-pool"}},
+	}})
+	in.Leases = []LeasedPVC{{Pool: "fast", Name: "pvc", Agent: wire.PoolPVC{Root: PoolRoot("fast")}, Dirs: map[string]string{"go": "G"}}}
+	out, err := Build(in)
+	if err != nil {
+		t.Fatal(err)
+	}
+	var root []string
+	for _, c := range allContainers(&out.Pod.Spec) {
+		if c.SecurityContext != nil && ptr.Deref(c.SecurityContext.RunAsUser, 1000) == 0 {
+			root = append(root, c.Name+" "+c.Image)
+		}
+	}
+	if diff := cmp.Diff([]string{"podhook-pool " + out.Pod.Spec.InitContainers[0].Image}, root); diff != "" {
 		t.Error(diff)
 	}
 }

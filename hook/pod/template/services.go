@@ -15,7 +15,9 @@ import (
 // Each is its PatchNames entry where that is valid and free, and is otherwise
 // derived from it. None is the name of a container of podhook's or of the templates'.
 func ServiceNames(images []string, templates []*Template) []string {
-	taken := map[string]bool{meta.JobContainer: true, meta.InitContainer: true, meta.HelperContainer: true}
+	taken := map[string]bool{
+		meta.JobContainer: true, meta.InitContainer: true, meta.HelperContainer: true, meta.PoolContainer: true, meta.PoolInitContainer: true,
+	}
 	for _, t := range templates {
 		for _, container := range slices.Concat(items(t.spec, "initContainers"), items(t.spec, "containers")) {
 			taken[nameOf(container)] = true
