@@ -32,12 +32,16 @@ func (s state) optionalVerdict() error {
 		if isMountOrPull(f) { // losing a cache to a slow pull is better than failing over a slow mount
 			f.Storage = true
 		}
+		// The scheduler checks volumes only on nodes that have room, and an autoscaler adds no
+		// node that could not mount them. So no message need name the PVC that is in the way.
+		overdue := s.pod.report.Phase == diagnose.Scheduling && !f.Routine && f.Code != diagnose.SchedulingGated && s.elapsed >= s.options.Start/2
+		f.Storage = f.Storage || overdue
 		concerned := slices.ContainsFunc(s.optional.PVCs, f.MayConcern)
 		limit := min(s.optional.Limit, s.options.Storage, s.options.Start/2)
 		if f.Code == diagnose.VolumeNodeConflict || f.Code == diagnose.AttachLimit { // a node has room for the pod without them
 			limit = min(limit, raceGrace)
 		}
-		if concerned && (s.fatal(f) || s.pod.storage+s.pod.mountOrPull >= limit) {
+		if concerned && (overdue || s.fatal(f) || s.pod.storage+s.pod.mountOrPull >= limit) {
 			return &OptionalError{Elapsed: s.elapsed, Cause: f}
 		}
 	}

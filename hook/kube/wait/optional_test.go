@@ -20,7 +20,8 @@ func TestOptionalPVCs(t *testing.T) {
 		{refused("1 Insufficient cpu, 1 node(s) had volume node affinity conflict"), "work", "5s volume-node-conflict"},
 		{refused(`persistentvolumeclaim "work" not found`), "work", "5s claim-missing"},
 		{refused(`persistentvolumeclaim "work" not found`), "another", "kept"},
-		{refused("2 Insufficient cpu"), "work", "kept"},
+		{refused("2 Insufficient cpu"), "work", "5m0s insufficient-resources"},
+		{placed(waiting("ImagePullBackOff", "")), "work", "kept"},
 	} {
 		s, d, got := newState(options(0)), decision{}, "kept"
 		s.optional = Optional{PVCs: []string{c.pvc}, Limit: time.Minute}
