@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -13,6 +14,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/utils/ptr"
 
 	"github.com/podhook/podhook/hook/job/fault"
 	"github.com/podhook/podhook/hook/kube"
@@ -25,6 +27,9 @@ const (
 	kubeletTimeout   = 10 * time.Second
 	finalizerTimeout = 2 * time.Minute
 )
+
+// shortGrace is the shortest grace period, in seconds, that does not force a deletion.
+const shortGrace = 1
 
 // deleteMode is how a pod is deleted. Only its kubelet knows when it has stopped writing to a PVC.
 type deleteMode int
@@ -47,6 +52,8 @@ func (mode deleteMode) forPod(pod *corev1.Pod) deleteMode {
 	case pod.Labels[meta.CheckoutGroupLabel] == "":
 	case mode == deleteNow:
 		return deleteGracefully
+	case ptr.Deref(pod.DeletionGracePeriodSeconds, math.MaxInt64) <= shortGrace:
+		return deleteGracefully // an earlier job has ended it, and only one that wants its lease need wait
 	case mode == deleteAndWait:
 		return deleteWithoutForce
 	}
@@ -101,7 +108,7 @@ func (d Deps) deletePod(ctx context.Context, name string, uid types.UID, mode de
 	if mode != deleteGracefully {
 		d.waitForTermination(ctx, name, uid)
 	}
-	if err := request(1); err != nil || mode == deleteGracefully || d.waitUntilGone(ctx, name, uid, kubeletTimeout) || mode == deleteWithoutForce {
+	if err := request(shortGrace); err != nil || mode == deleteGracefully || d.waitUntilGone(ctx, name, uid, kubeletTimeout) || mode == deleteWithoutForce {
 		return err
 	}
 	if err := request(0); err != nil {
