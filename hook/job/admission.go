@@ -116,6 +116,23 @@ func (p Plan) blameDeadline(ctx context.Context, client *kube.Client, refusal er
 	return &diagnose.TerminatingScopeError{Err: refusal}
 }
 
+// fitsQuotaOnlyWithoutPools reports whether refusal is from a quota that has room for the
+// pod, but not for meta.PoolContainer too. It may never have more.
+func (p Plan) fitsQuotaOnlyWithoutPools(ctx context.Context, client *kube.Client, refusal error) bool {
+	if diagnose.RefusingQuota(refusal) == "" {
+		return false
+	}
+	admit := func(plan Plan) error {
+		_, err := plan.dryRun(ctx, client, func(*corev1.PodSpec) {})
+		return err
+	}
+	in := p.input
+	in.Leases = nil
+	without, err := p.rebuild(in)
+	// The second attempt is in case another pod has just ended.
+	return err == nil && without.Submit(ctx, client, admit) == nil && p.Submit(ctx, client, admit) != nil
+}
+
 // dryRun returns what admission makes of the plan's pod with a change.
 func (p Plan) dryRun(ctx context.Context, client *kube.Client, change func(*corev1.PodSpec)) (*corev1.Pod, error) {
 	changed := p.Pod.DeepCopy()

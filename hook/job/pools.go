@@ -187,6 +187,29 @@ func (s *starter) dropPools(ctx context.Context, err error) bool {
 	return true
 }
 
+// discardSharedVolumes is for a failed start. If a volume's files keep a service or sidecar
+// from starting, they would otherwise fail every later job too.
+func (s *starter) discardSharedVolumes() {
+	for _, lease := range s.state.Leases {
+		for i, v := range lease.Volumes {
+			if v.Hit && s.pooledVolume(v.Name).Shared {
+				lease.Volumes[i].Hit = false
+				s.Log.Infof("volume %s starts empty next time, in case its files have made this start fail", v.Name)
+			}
+		}
+	}
+}
+
+// pooledVolume returns what the pod wants of a leased volume.
+func (s *starter) pooledVolume(name string) pod.PooledVolume {
+	for _, v := range s.plan.Pooled.Volumes {
+		if v.Name == name {
+			return v
+		}
+	}
+	return pod.PooledVolume{}
+}
+
 func (s *starter) workspaceIsPooled() bool {
 	return s.state.Plan.Copy.Volume.Pooled && s.state.Plan.PVC == nil && len(s.state.Leases) > 0
 }
@@ -208,7 +231,7 @@ func (s *starter) chownVolumes(ctx context.Context) error {
 	for _, lease := range s.state.Leases {
 		pvc := wire.PoolPVC{Root: pod.PoolRoot(lease.Pool)}
 		for i, v := range lease.Volumes {
-			wanted := s.plan.Pooled.Volumes[slices.IndexFunc(s.plan.Pooled.Volumes, func(w pod.PooledVolume) bool { return w.Name == v.Name })]
+			wanted := s.pooledVolume(v.Name)
 			if wanted.Chown && v.UID != user.UID && !lease.Record.Rootless {
 				owner := wire.PoolOwner{Dir: v.Dir, UID: user.UID, GID: user.GID}
 				if wanted.Shared {
@@ -280,7 +303,7 @@ func (d Deps) returnLeases(ctx, graceCtx context.Context, st *state.Job) {
 		keep := lease.Dirs(kept)
 		pvcs = append(pvcs, wire.PoolPVC{Root: pod.PoolRoot(lease.Pool), Keep: keep, Measure: keep[len(lease.Record.Volumes):]})
 	}
-	// The name of a lost pod may be another job's by now. pod.keepFailed needs the files.
+	// The name of a lost pod may be another job's by now. A failed pod keeps its files for pod.keepFailed.
 	var usage []wire.PoolUsage
 	ctx, cancel := context.WithTimeout(ctx, poolFinishTimeout)
 	defer cancel()

@@ -40,10 +40,12 @@ func Start(ctx context.Context, d Deps, plan Plan) (*Job, error) {
 		err = d.Dir().Save(*s.state)
 	}
 	if err != nil {
-		s.state.Instance = ""
-		_ = d.Dir().Save(*s.state) // Stop needs it only for the timeline and the record
 		stats.Fail(ctx, err)
-		stats.PodFailed = s.state.UID != "" && ctx.Err() == nil
+		if stats.PodFailed = s.state.UID != "" && ctx.Err() == nil; stats.PodFailed {
+			s.discardSharedVolumes()
+		}
+		s.state.Instance = ""
+		_ = d.Dir().Save(*s.state) // Stop needs it only for the leases, the timeline and the record
 		d.Dir().AddStats(stats)
 		s.closeJob()
 		return nil, err
@@ -149,7 +151,7 @@ func (s *starter) createPod(ctx context.Context) (*corev1.Pod, error) {
 			pod, created, err = s.postPod(ctx, plan)
 			return err
 		})
-		if apierrors.IsAlreadyExists(err) && len(s.state.Leases) > 0 {
+		if len(s.state.Leases) > 0 && (apierrors.IsAlreadyExists(err) || s.plan.fitsQuotaOnlyWithoutPools(ctx, s.Kube, err)) {
 			lost, err = &leaseError{err}, nil
 		}
 		return pod, err

@@ -10,6 +10,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -62,7 +63,12 @@ func (r *testRunner) runPooled(t *testing.T, job runner.Job, settings, script st
 	t.Helper()
 	j := r.startJob(t, r.configured(t, job, "%s", settings))
 	pod, output = j.pod(t), j.run(t, script)
-	return j.prepared.Output() + j.finish(t).Output(), pod, output
+	log = j.prepared.Output() + j.finish(t).Output()
+	eventually(t, "the job's pod is gone", func(ctx context.Context) (bool, error) { // the next job waits only briefly
+		_, err := r.Pods.Get(ctx, pod.Name, metav1.GetOptions{})
+		return apierrors.IsNotFound(err), nil
+	})
+	return log, pod, output
 }
 
 func (s testNamespace) client(t *testing.T) *kube.Client {
@@ -87,13 +93,10 @@ func (s testNamespace) awaitFreePool(t *testing.T) {
 	})
 }
 
-func isPrepared(pod *corev1.Pod) bool {
-	return slices.ContainsFunc(pod.Spec.InitContainers, func(c corev1.Container) bool { return c.Name == "podhook-pool-init" })
-}
-
 func TestPoolKeepsContent(t *testing.T) {
 	t.Parallel()
 	r := startRunner(t, harness.Options{Storage: harness.Copy, ExtraRules: poolRules(t)})
+	r.namespace().enforce(t, "baseline")
 	settings := poolOf(t, storage.Class{}, 3) + pooledWorkspace
 
 	log, _, output := r.runPooled(t, cachingJob("--user 8001"), settings,
@@ -106,7 +109,7 @@ func TestPoolKeepsContent(t *testing.T) {
 	equal(t, "another user's job", output, "first\n8002:8003")
 	wantWords(t, log, "volume cache: hit, 1MiB")
 	wantAbsent(t, log, warningPrefix)
-	equal(t, "an init container for a warm PVC", isPrepared(pod), false)
+	equal(t, "init containers for a warm PVC", len(pod.Spec.InitContainers), 0)
 	pvc := r.namespace().pooledPVCs(t)[0].Object.Name
 	equal(t, "the record", r.lastRecord(t, 2).Volumes, []volumeRecord{
 		{Name: "$workspace", Pool: "fast", PVC: pvc, Result: "empty"},
@@ -161,6 +164,7 @@ func TestPoolKeepsScopesApart(t *testing.T) {
 		equal(t, "the files on the PVC of job "+tc.name, strings.TrimSpace(string(onDisk)), tc.want)
 		equal(t, "the cache of job "+tc.name, j.run(t, signCache(tc.name)), tc.want)
 		j.finish(t)
+		r.namespace().awaitFreePool(t)
 	}
 }
 
@@ -204,6 +208,19 @@ func TestPoolUses(t *testing.T) {
 			equal(t, "another user and scope", run(8002, 0, "third", "ref_protected", "false"), "nobody\n8002")
 			equal(t, "another node", run(8002, 1, "fourth", "ref_protected", "false"), "nobody\n8002")
 		},
+		"files that keep a service from starting": func(t *testing.T) {
+			r := startRunner(t, harness.Options{Storage: harness.Copy, ExtraRules: poolRules(t)})
+			settings, job := poolOf(t, storage.Class{}, 1), cachingJob("")
+			job.Services = []runner.Service{{
+				Name: "database", Command: `-c "test ! -e /data/corrupt && touch /up && exec sleep 600"`,
+				Container: runner.Container{Image: suite.debian, Options: `--entrypoint sh --health-cmd "test -e /up" --health-interval 1s`, Volumes: []string{"cache:/data"}},
+			}}
+			r.runPooled(t, job, settings, "touch /cache/corrupt")
+			wantWords(t, r.failedStart(t, r.configured(t, job, "%s", settings), "database").Output(), "volume cache starts empty next time")
+			r.namespace().awaitFreePool(t)
+			log, _, _ := r.runPooled(t, job, settings, "true")
+			wantWords(t, log, "volume cache: miss")
+		},
 		"Docker's layers": func(t *testing.T) {
 			engine, err := suite.Cluster.Load(longGuard(t), images.Docker())
 			check(t, err)
@@ -239,6 +256,15 @@ func TestPoolFallsBackToEmptyDir(t *testing.T) {
 			run(t, r, settings, "could not use one of its PVCs") // and so does not wait
 			equal(t, "the record", r.lastRecord(t, 2).Volumes, []volumeRecord{{Name: "cache", Pool: "fast", Result: "emptyDir"}})
 			equal(t, "PVCs", len(r.namespace().pooledPVCs(t)), 1)
+		},
+		"a quota with room for the job alone": func(t *testing.T) {
+			r := startRunner(t, harness.Options{Storage: harness.Copy, ExtraRules: poolRules(t)})
+			const sized = "resources: {requests: {memory: 100Mi}}"
+			_, err := r.Pods.Create(guard(t), decode[corev1.Pod](t, "{metadata: {name: other, labels: {%s: quota}}, spec: {schedulerName: none, containers: [{name: other, image: other, %s}]}}",
+				harness.FixtureLabel, sized), metav1.CreateOptions{})
+			check(t, err)
+			r.namespace().quota(t, "requests.memory: 200Mi")
+			run(t, r, poolOf(t, storage.Class{}, 1)+podSpec("containers: [{name: $job, %s}]", sized), "exceeded quota: team")
 		},
 		"a mount that fails": func(t *testing.T) {
 			r := startRunner(t, harness.Options{Storage: harness.Copy, ExtraRules: poolRules(t)})
