@@ -68,7 +68,7 @@ PARITY ?= .
 parity: ## Workflows on Docker and under each strategy, compared; PARITY=JOB/CASE selects cases
 	$(CLUSTER_TEST) -tags parity ./e2e -run '^TestParity/$(PARITY)'
 
-parity-short: PARITY = ^(git|runner-user|services)$$
+parity-short: PARITY = ^(git|services|no-container)$$
 parity-short: parity ## The part of parity that CI runs
 
 differential: ## GitLab jobs under both the Kubernetes executor and podhook; needs GITLAB_RUNNER

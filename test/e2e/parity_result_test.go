@@ -33,8 +33,8 @@ type stepResult struct {
 // String has everything in the result, in lines that suit a diff.
 func (r *caseResult) String() string {
 	var text strings.Builder
-	if r.Conclusion != "" {
-		fmt.Fprintf(&text, "the job %s with the outputs %q\n", r.Conclusion, r.Outputs)
+	if r.Conclusion != "" || len(r.Outputs) > 0 {
+		fmt.Fprintf(&text, "the job: %s; outputs %q\n", r.Conclusion, r.Outputs)
 	}
 	for _, step := range r.Steps {
 		fmt.Fprintf(&text, "%s: %s; outcome %q, outputs %q, summary %q\n", step.Name, step.Conclusion, step.Outcome, step.Outputs, step.Summary)
@@ -77,7 +77,10 @@ func (j parityJob) results(report worker.Report) (map[string]*caseResult, error)
 	for _, c := range j.cases {
 		results[c] = &caseResult{}
 	}
-	results[j.name].Conclusion, results[j.name].Outputs = report.Conclusion, report.Outputs
+	results[j.name].Outputs = report.Outputs
+	if !slices.ContainsFunc(report.Steps, func(s worker.Step) bool { return strings.HasSuffix(s.Name, markFailsOnDocker) }) {
+		results[j.name].Conclusion = report.Conclusion
+	}
 
 	for _, step := range report.Steps {
 		if engineStep.MatchString(step.Name) {

@@ -47,7 +47,7 @@ jobs:
         run: stat -c %i appended | cmp - /tmp/inode; cat hard; stat -c '%u:%g %n' owned made/a; du -m sparse.unlisted; rm sparse.unlisted
 
       - name: "action-open-log: start a daemon"
-        run: mkdir out; mkfifo /tmp/requests; (while read -r line </tmp/requests; do echo "$line"; done >out/server.log 2>&1 &) >/dev/null; echo before >/tmp/requests
+        run: mkdir out; mkfifo /tmp/requests; cat <>/tmp/requests >out/server.log 2>&1 & echo before >/tmp/requests
       - name: "action-open-log: chmod its log"
         uses: docker://test/busybox
         with: {entrypoint: chmod, args: -R a+rw action-open-log/out}

@@ -100,7 +100,7 @@ jobs:
         run: echo unreachable
 
       - name: "background-server: start"
-        run: mkfifo requests; nohup bash -c 'while read -r line <requests; do echo "got $line"; done' >server.log 2>&1 &
+        run: mkfifo requests; nohup sed -u 's/^/got /' <>requests >server.log 2>&1 &
       - name: "background-server: use"
         run: echo ping >requests; until grep ping server.log; do sleep 0.1; done
 
