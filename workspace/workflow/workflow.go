@@ -142,11 +142,14 @@ func (f *finder) addManifest(uses, dir, repository string) {
 		f.unknown("the job has more than %d actions", maxManifests)
 		return
 	}
-	for _, name := range []string{"action.yml", "action.yaml"} {
-		if local := path.Join(uses, name); repository == "" && filepath.IsLocal(local) {
+	readOwn := func(name string) {
+		if local := path.Join(uses, name); repository == "" && name != "" && filepath.IsLocal(local) {
 			f.read(mirror.Include{Pattern: local})
 		}
-		document, err := readManifest(filepath.Join(dir, name))
+	}
+	for _, name := range []string{"action.yml", "action.yaml"} {
+		readOwn(name)
+		document, err := readManifest(filepath.Join(dir, name), repository == "")
 		if err != nil {
 			f.unknown("%s of the action %.200q cannot be read", name, uses)
 			f.Writes = true
@@ -156,6 +159,8 @@ func (f *finder) addManifest(uses, dir, repository string) {
 			switch {
 			case key == ".runs.plugin":
 				f.Writes, f.Plugin = true, true
+			case key == ".runs.main", key == ".runs.pre", key == ".runs.post", key == ".runs.image" && !strings.HasPrefix(text, "docker://"):
+				readOwn(text) // the runner checks that it exists
 			case key == ".runs.steps.uses":
 				f.addAction(text, repository)
 			case key == ".runs.steps.if" && !strings.Contains(text, "${{"):
@@ -168,7 +173,8 @@ func (f *finder) addManifest(uses, dir, repository string) {
 }
 
 // readManifest returns an empty document for a file that is missing, or that has nothing of interest.
-func readManifest(name string) (*yaml.Node, error) {
+// A local action's manifest always names files that the runner needs.
+func readManifest(name string, local bool) (*yaml.Node, error) {
 	var document yaml.Node
 	info, err := os.Stat(name)
 	switch {
@@ -181,7 +187,7 @@ func readManifest(name string) (*yaml.Node, error) {
 	}
 	data, err := os.ReadFile(name)
 	text := strings.ToLower(strings.ReplaceAll(string(data), "\x00", "")) // UTF-16 has NUL bytes
-	if slices.ContainsFunc([]string{hashFiles, "composite", "plugin"}, func(word string) bool { return strings.Contains(text, word) }) {
+	if local || slices.ContainsFunc([]string{hashFiles, "composite", "plugin"}, func(word string) bool { return strings.Contains(text, word) }) {
 		err = yaml.Unmarshal(data, &document)
 	}
 	return &document, err

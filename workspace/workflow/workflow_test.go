@@ -61,6 +61,8 @@ func TestActions(t *testing.T) {
 		"a/o/r/release/v1/sub/action.yml": composite(`{if: "hashFiles('if')", uses: $/other},
 			{run: "echo don't hashFiles('text') ${{ format('}}{0}', hashFiles('run')) }}"}`),
 		"a/o/r/release/v1/other/action.yml": `inputs: {key: {description: "${{ hashFiles('text') }}", default: "${{ hashFiles('default') }}"}}`,
+		"w/js/action.yml":                   "runs: {using: node20, main: dist/main.js, post: ../post.js, pre: ../../outside.js}",
+		"w/box/action.yml":                  "runs: {using: docker, image: Dockerfile}",
 		"a/o/dynamic/v1/action.yml":         composite(`{with: {key: "${{ hashFiles(inputs.path) }}"}}`),
 		"a/o/broken/v1/action.yml":          "composite: [",
 		"a/actions/checkout/v1/action.yml":  "runs:\n  plugin: checkout",
@@ -80,6 +82,8 @@ func TestActions(t *testing.T) {
 	}
 	for uses, want := range map[string]result{
 		"./ci":                     {Reads: "/ci/action.yml /ci/action.yaml /if /default /run"},
+		"./js":                     {Reads: "/js/action.yml /js/dist/main.js /post.js /js/action.yaml"},
+		"./box":                    {Reads: "/box/action.yml /box/Dockerfile /box/action.yaml"},
 		"./missing":                {Reads: "/missing/action.yml /missing/action.yaml"},
 		"o/node@v1":                {},
 		"***/r/other@release/v1":   {Reads: "/default"},
