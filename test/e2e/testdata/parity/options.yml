@@ -50,7 +50,7 @@ jobs:
       - name: "replaced-node: install, as images with an old glibc do"
         run: mkdir -p /opt/node20/bin; printf '#!/bin/sh\necho "another Node runs ${1##*/}"\n' >/opt/node20/bin/node; chmod +x /opt/node20/bin/node
       - name: "replaced-node: run an action"
-        uses: acme/lifecycle@v1
+        uses: acme/hello@v1
 
       - name: "many-files: create 200,000 within the memory limit"
         run: mkdir out; cd out; seq 200000 | xargs touch

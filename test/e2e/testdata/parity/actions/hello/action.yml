@@ -1,0 +1,3 @@
+name: Hello
+description: Has no pre step.
+runs: {using: node20, main: main.js}
