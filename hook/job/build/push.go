@@ -74,19 +74,12 @@ func (p buildPod) push(ctx context.Context, to target) (digest string, err error
 			return "", fmt.Errorf("pushing its image: %w", err)
 		}
 	}
-	if digest, err = to.repository.Resolve(ctx, to.tag); err != nil || digest != "" {
-		return digest, WithAdvice(err)
-	}
 	// Encoding it again drops whatever else the pod has put in, such as the URL of a layer.
 	encoded, _ := json.Marshal(image) // plain values always encode
-	if err := to.repository.Tag(ctx, to.tag, encoded); err != nil {
-		// A registry with immutable tags refuses the second of two jobs.
-		if digest, _ = to.repository.Resolve(ctx, to.tag); digest == "" {
-			return "", fmt.Errorf("pushing its image: %w", WithAdvice(err))
-		}
-		return digest, nil
+	if digest, err = to.repository.Tag(ctx, to.tag, encoded); err != nil {
+		return "", fmt.Errorf("pushing its image: %w", WithAdvice(err))
 	}
-	return registry.Digest(encoded), nil
+	return digest, nil
 }
 
 // upload streams a blob through the runner. If that fails in the pod, the registry is not blamed.

@@ -44,8 +44,10 @@ func WithAdvice(err error) error {
 	switch {
 	case !ok:
 		return err
-	case failure.Status == http.StatusUnauthorized || failure.Status == http.StatusForbidden:
+	case registry.IsDenied(err):
 		return fmt.Errorf("%w: actions.build.pushSecret must have credentials that can pull from and push to this repository", err)
+	case failure.Status == http.StatusNotFound:
+		return fmt.Errorf("%w: check actions.build.registry, and create that repository if the registry does not create one on a push", err)
 	case failure.Untrusted:
 		return fmt.Errorf("%w: put the registry's CA certificate in actions.build.caFile", err)
 	case failure.NotTLS:

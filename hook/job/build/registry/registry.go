@@ -5,6 +5,7 @@ package registry
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"crypto/tls"
@@ -38,6 +39,7 @@ const (
 	// commitTimeout is how long a registry may take to store a blob that it has received.
 	commitTimeout = 10 * time.Minute
 	maxAttempts   = 5
+	maxRedirects  = 10
 )
 
 // Options say how to reach a repository.
@@ -93,15 +95,26 @@ func New(options Options) (*Client, error) {
 		}
 		transport.TLSClientConfig = &tls.Config{RootCAs: roots}
 	}
-	c.http = &http.Client{Transport: transport}
+	c.http = &http.Client{Transport: transport, CheckRedirect: checkRedirect}
 	return c, nil
 }
 
 // Digest is the name of content in a registry.
 func Digest(content []byte) string { return fmt.Sprintf("sha256:%x", sha256.Sum256(content)) }
 
-// Resolve returns the digest of a tag's manifest, or "" if there is no such tag.
-func (c *Client) Resolve(ctx context.Context, tag string) (digest string, err error) {
+// Resolve returns the digest of a tag's manifest, or "" if there is no such tag and the
+// repository accepts a push. Only that tells wrong credentials from a registry that denies
+// access to what does not exist yet, as Artifactory does for a virtual repository.
+func (c *Client) Resolve(ctx context.Context, tag string) (string, error) {
+	digest, err := c.lookUp(ctx, tag)
+	if digest != "" || err != nil && !IsDenied(err) {
+		return digest, err
+	}
+	return "", retry(ctx, func() error { return c.CheckPush(ctx) })
+}
+
+// lookUp returns "" if the registry says that there is no such tag.
+func (c *Client) lookUp(ctx context.Context, tag string) (digest string, err error) {
 	err = retry(ctx, func() error {
 		reply, err := c.do(ctx, request{method: http.MethodGet, url: c.base.JoinPath("manifests", tag)})
 		if isNotFound(err) {
@@ -129,7 +142,7 @@ type Blob struct {
 // Upload adds a blob, unless the repository has it.
 func (c *Client) Upload(ctx context.Context, blob Blob) error {
 	return retry(ctx, func() error {
-		if _, err := c.do(ctx, request{method: http.MethodHead, url: c.base.JoinPath("blobs", blob.Digest)}); !isNotFound(err) {
+		if _, err := c.do(ctx, request{method: http.MethodHead, url: c.base.JoinPath("blobs", blob.Digest)}); !isNotFound(err) && !IsDenied(err) {
 			return err
 		}
 		location, err := c.startUpload(ctx)
@@ -152,15 +165,30 @@ func (c *Client) startUpload(ctx context.Context) (*url.URL, error) {
 	if err != nil || reply.header.Get("Location") == "" {
 		return nil, &Error{text: c.base.Host + " did not say where to upload a blob: it may not be a registry"}
 	}
+	// A registry behind a proxy that ends TLS may not know of the scheme.
+	if location.Scheme == "http" && location.Host == c.base.Host {
+		location.Scheme = c.base.Scheme
+	}
 	return location, nil
 }
 
-// Tag adds a manifest whose blobs have been uploaded.
-func (c *Client) Tag(ctx context.Context, tag string, manifest []byte) error {
-	return retry(ctx, func() error {
+// Tag adds a manifest whose blobs have been uploaded, unless the tag exists by now. It
+// returns the digest that the tag has afterwards.
+func (c *Client) Tag(ctx context.Context, tag string, manifest []byte) (string, error) {
+	if digest, _ := c.lookUp(ctx, tag); digest != "" {
+		return digest, nil
+	}
+	putErr := retry(ctx, func() error {
 		_, err := c.do(ctx, request{method: http.MethodPut, url: c.base.JoinPath("manifests", tag), manifest: manifest})
 		return err
 	})
+	// A registry with immutable tags refuses the second of two jobs. Credentials that cannot
+	// pull are an error, or every job would build.
+	digest, err := c.lookUp(ctx, tag)
+	if digest != "" {
+		return digest, nil
+	}
+	return Digest(manifest), cmp.Or(putErr, err)
 }
 
 // CheckPush starts an upload and abandons it.
@@ -184,6 +212,12 @@ type Error struct {
 }
 
 func (e *Error) Error() string { return e.text }
+
+// IsDenied reports whether the registry or its token service refused the credentials.
+func IsDenied(err error) bool {
+	failure, ok := errors.AsType[*Error](err)
+	return ok && (failure.Status == http.StatusUnauthorized || failure.Status == http.StatusForbidden)
+}
 
 func isNotFound(err error) bool {
 	failure, ok := errors.AsType[*Error](err)

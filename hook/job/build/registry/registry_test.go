@@ -39,6 +39,7 @@ func (m *tokenRegistry) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 			return
 		}
 		fmt.Fprintf(w, `{"access_token": "%d"}`, m.token)
+	case r.Method == http.MethodDelete:
 	case r.URL.Path == "/upload" && (r.Header.Get("Authorization") != "" || query.Get("signature") != "s"):
 		w.WriteHeader(http.StatusBadRequest)
 	case r.URL.Path == "/upload" && !m.failed:
@@ -85,10 +86,12 @@ func TestTokensAndTLS(t *testing.T) {
 		return io.NopCloser(strings.NewReader("layer"))
 	}}
 	before, err := c.Resolve(t.Context(), "tag")
-	err = errors.Join(err, c.Upload(t.Context(), blob), c.Upload(t.Context(), blob), c.Tag(t.Context(), "tag", []byte("{}")))
+	err = errors.Join(err, c.Upload(t.Context(), blob), c.Upload(t.Context(), blob))
+	_, firstErr := c.Tag(t.Context(), "tag", []byte("{}"))
+	second, secondErr := c.Tag(t.Context(), "tag", []byte("[]"))
 	after, resolveErr := c.Resolve(t.Context(), "tag")
-	if err != nil || resolveErr != nil || before != "" || after != Digest([]byte("{}")) || opened != 2 {
-		t.Errorf("errors %v and %v; digests %q and %q; the blob was opened %d times, want one retry", err, resolveErr, before, after, opened)
+	if err = errors.Join(err, firstErr, secondErr, resolveErr); err != nil || before != "" || after != Digest([]byte("{}")) || second != after || opened != 2 {
+		t.Errorf("error %v; digests %q, %q and %q; the blob was opened %d times, want one retry", err, before, second, after, opened)
 	}
 	if diff := cmp.Diff(map[string]string{"/v2/ci/actions/blobs/" + blob.Digest: "layer", "/v2/ci/actions/manifests/tag": "{}"}, mock.stored); diff != "" {
 		t.Error(diff)

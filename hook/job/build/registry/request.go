@@ -28,7 +28,7 @@ type response struct {
 
 // do sends a request, and again if the registry answers with a challenge.
 func (c *Client) do(ctx context.Context, r request) (response, error) {
-	if strings.TrimSuffix(r.url.Host, ":443") != strings.TrimSuffix(c.base.Host, ":443") || r.url.Scheme != c.base.Scheme {
+	if !sameOrigin(r.url, c.base) {
 		return c.send(ctx, r, "") // an upload to the registry's storage
 	}
 	reply, err := c.send(ctx, r, c.authorization)
@@ -44,6 +44,22 @@ func (c *Client) do(ctx context.Context, r request) (response, error) {
 	}
 	c.authorization = authorization
 	return c.send(ctx, r, authorization)
+}
+
+func sameOrigin(a, b *url.URL) bool {
+	return a.Scheme == b.Scheme && strings.EqualFold(strings.TrimSuffix(a.Host, ":443"), strings.TrimSuffix(b.Host, ":443"))
+}
+
+// checkRedirect is stricter than net/http, which repeats the credentials to a subdomain, to
+// another port and without TLS, and turns a PUT into a GET that may succeed.
+func checkRedirect(next *http.Request, via []*http.Request) error {
+	if next.Method != via[0].Method || len(via) > maxRedirects {
+		return http.ErrUseLastResponse
+	}
+	if !sameOrigin(next.URL, via[0].URL) {
+		next.Header.Del("Authorization")
+	}
+	return nil
 }
 
 // send returns an *Error unless the status is one of success.
