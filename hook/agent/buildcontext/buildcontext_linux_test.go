@@ -17,7 +17,7 @@ import (
 
 // archiveOf runs a script in a new work directory, next to which there is a file named
 // outside, and returns the checked archive of the Dockerfile that it made.
-func archiveOf(t *testing.T, script, dockerfile string) ([]byte, error) {
+func archiveOf(t *testing.T, script, dockerfile string, modes Modes) ([]byte, error) {
 	t.Helper()
 	top := t.TempDir()
 	setUp := exec.Command("sh", "-ec", "umask 022; echo secret >outside; touch Dockerfile; mkdir work cache; cd work; "+script)
@@ -30,7 +30,7 @@ func archiveOf(t *testing.T, script, dockerfile string) ([]byte, error) {
 	if err := Write(&written, filepath.Join(work, dockerfile), work, filepath.Join(top, "cache")); err != nil {
 		return nil, err
 	}
-	err := Copy(&copied, &written, 100)
+	err := Copy(&copied, &written, 100, modes)
 	return copied.Bytes(), err
 }
 
@@ -100,7 +100,7 @@ func TestWrite(t *testing.T) {
 			if test.dockerfile == "" {
 				test.dockerfile = "Dockerfile"
 			}
-			archive, err := archiveOf(t, test.script, test.dockerfile)
+			archive, err := archiveOf(t, test.script, test.dockerfile, AllModes)
 			if (err != nil) != (test.wantErr != "") || err != nil && !strings.Contains(err.Error(), test.wantErr) {
 				t.Fatalf("got the error %v, want %q", err, test.wantErr)
 			}
@@ -113,14 +113,17 @@ func TestWrite(t *testing.T) {
 
 func TestArchiveDependsOnlyOnWhatIsBuilt(t *testing.T) {
 	const base = "echo A >Dockerfile; echo log >.dockerignore; mkdir d; echo x >d/f; ln -s f d/l; "
-	original, _ := archiveOf(t, base, "Dockerfile")
-	for change, same := range map[string]bool{
-		"touch -d 2001-01-01 d/f d": true, "date >log": true, "chmod g+s d": true, "mkdir .git": true,
-		"echo y >d/f": false, "chmod +x d/f": false, "mv d/f d/g": false, "ln -sf g d/l": false, "mkdir e": false, "echo B >Dockerfile": false,
-	} {
-		changed, err := archiveOf(t, base+change, "Dockerfile")
-		if err != nil || bytes.Equal(changed, original) != same {
-			t.Errorf("after %q: error %v; want the same archive: %t", change, err, same)
+	for _, modes := range []Modes{AllModes, GitModes} {
+		original, _ := archiveOf(t, base, "Dockerfile", modes)
+		for change, same := range map[string]bool{
+			"touch -d 2001-01-01 d/f d": true, "date >log": true, "chmod g+s d": true, "mkdir .git": true,
+			"chmod -R g=u .": modes == GitModes, "chmod -R go= .": modes == GitModes,
+			"echo y >d/f": false, "chmod +x d/f": false, "mv d/f d/g": false, "ln -sf g d/l": false, "mkdir e": false, "echo B >Dockerfile": false,
+		} {
+			changed, err := archiveOf(t, base+change, "Dockerfile", modes)
+			if err != nil || bytes.Equal(changed, original) != same {
+				t.Errorf("modes %d, after %q: error %v; want the same archive: %t", modes, change, err, same)
+			}
 		}
 	}
 }
@@ -154,7 +157,7 @@ func TestCopyRefusesWhatWriteNeverWrites(t *testing.T) {
 				t.Fatal(err)
 			}
 		}
-		if out.Close(); Copy(io.Discard, &archive, 100) == nil {
+		if out.Close(); Copy(io.Discard, &archive, 100, AllModes) == nil {
 			t.Errorf("%s is accepted", name)
 		}
 	}

@@ -19,10 +19,31 @@ const (
 // ErrTooLarge reports a context whose files are larger than Copy accepts.
 var ErrTooLarge = errors.New("the build context is too large")
 
+// Modes says which permission bits of a context's files Copy keeps.
+type Modes int
+
+const (
+	// AllModes keeps them all, as Docker does.
+	AllModes Modes = iota
+	// GitModes keeps only whether a file is executable, which is all that a repository records.
+	// In a downloaded action the rest comes from the umask, an fsGroup or sharing a PVC.
+	GitModes
+)
+
+func (m Modes) of(entry *tar.Header) int64 {
+	switch {
+	case m == AllModes || entry.Typeflag == tar.TypeSymlink:
+		return entry.Mode & 0o777
+	case entry.Typeflag == tar.TypeDir || entry.Mode&0o100 != 0:
+		return 0o755
+	}
+	return 0o644
+}
+
 // Copy rewrites an untrusted archive from Write, with at most maxBytes of file content.
 // The copy unpacks only into its two directories, and never through a symlink. It has
 // no times or owners, so equal files give equal bytes.
-func Copy(dst io.Writer, src io.Reader, maxBytes int64) error {
+func Copy(dst io.Writer, src io.Reader, maxBytes int64, modes Modes) error {
 	in, out := tar.NewReader(src), tar.NewWriter(dst)
 	isDir := map[string]bool{ContextDir: true}
 	// This file keeps BuildKit from applying a .dockerignore that Write did not choose.
@@ -42,7 +63,7 @@ func Copy(dst io.Writer, src io.Reader, maxBytes int64) error {
 			return err
 		}
 		name := entry.Name
-		header := &tar.Header{Format: tar.FormatGNU, Typeflag: entry.Typeflag, Name: name, Mode: entry.Mode & 0o777, ModTime: time.Unix(0, 0)}
+		header := &tar.Header{Format: tar.FormatGNU, Typeflag: entry.Typeflag, Name: name, Mode: modes.of(entry), ModTime: time.Unix(0, 0)}
 		// The user who unpacks the archive must be able to fill each directory and read each file.
 		switch entry.Typeflag {
 		case tar.TypeDir:

@@ -39,12 +39,15 @@ func (r Request) snapshot(ctx context.Context) (_ *archive, err error) {
 	}
 	_ = os.Remove(file.Name()) // it stays readable until it is closed
 
-	limit := r.Deps.Config.Actions.Build.MaxContext
+	limit, modes := r.Deps.Config.Actions.Build.MaxContext, buildcontext.GitModes
+	if r.isLocal() {
+		modes = buildcontext.AllModes
+	}
 	source := pipe(ctx, r.writeContext)
 	defer source.Close()
 	hash := sha256.New()
 	buffer := bufio.NewWriter(io.MultiWriter(file, hash))
-	if err = buildcontext.Copy(buffer, source, limit.Value()); err == nil {
+	if err = buildcontext.Copy(buffer, source, limit.Value(), modes); err == nil {
 		// The source reports its failure after its last byte.
 		if _, err = io.ReadFull(source, make([]byte, 1)); errors.Is(err, io.EOF) {
 			err = buffer.Flush()
@@ -62,12 +65,17 @@ func (r Request) snapshot(ctx context.Context) (_ *archive, err error) {
 	return &archive{file, fmt.Sprintf("%x", hash.Sum(nil))}, nil
 }
 
+// isLocal reports whether the action is in the workspace, and not one that the runner downloaded.
+func (r Request) isLocal() bool {
+	return strings.HasPrefix(path.Clean(r.Action.Action.Dockerfile.Path), r.Action.Dirs.Workspace+"/")
+}
+
 // writeContext reads a local action in the job's pod, which may have files that the runner
 // lacks or may not read. Other actions are where the runner has downloaded them.
 func (r Request) writeContext(ctx context.Context, w io.Writer) error {
 	dockerfile, dirs := r.Action.Action.Dockerfile, r.Action.Dirs
 	file := path.Clean(dockerfile.Path)
-	if r.Steps == nil || !strings.HasPrefix(file, dirs.Workspace+"/") {
+	if r.Steps == nil || !r.isLocal() {
 		return spec.AuthorError(buildcontext.Write(w, file, dirs.Root, cmp.Or(dockerfile.Cache, dirs.Root)))
 	}
 	if err := r.Steps.Workspace.BeforeStep(ctx, r.Steps.Files(), workspace.Step{}); err != nil {
