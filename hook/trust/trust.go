@@ -54,15 +54,17 @@ func GitHub(getenv func(string) string) Identity {
 		Repository:   getenv("GITHUB_REPOSITORY"),
 		Ref:          getenv("GITHUB_REF"),
 		Event:        getenv("GITHUB_EVENT_NAME"),
-		Protected:    getenv("GITHUB_REF_PROTECTED") == "true",
 	}
+	// A pull request's own ref claims no trust: its code may be from a fork.
+	pullRequest := strings.HasPrefix(id.Ref, "refs/pull/")
+	id.Protected = getenv("GITHUB_REF_PROTECTED") == "true" && !pullRequest
 	switch id.Event {
 	case "push", "create", "delete", "release", "schedule", "workflow_dispatch", "repository_dispatch", "merge_group", "deployment", "deployment_status":
 		// These need write access to the repository.
 	default:
 		// Such as pull_request_target, workflow_run and issue_comment, which run on the base or
-		// default branch. A pull request's own ref claims no trust.
-		id.ExternalInput = !strings.HasPrefix(id.Ref, "refs/pull/")
+		// default branch.
+		id.ExternalInput = !pullRequest
 	}
 	return id
 }

@@ -19,7 +19,7 @@ func TestGitHub(t *testing.T) {
 		{ExternalInput: true},
 	} {
 		env := map[string]string{"GITHUB_REPOSITORY": want.Repository, "GITHUB_REF": want.Ref, "GITHUB_EVENT_NAME": want.Event}
-		if want.Protected {
+		if want.Protected || want.Event == "pull_request" {
 			env["GITHUB_REF_PROTECTED"] = "true"
 		}
 		if got := GitHub(func(name string) string { return env[name] }); got != want {
