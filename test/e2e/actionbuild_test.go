@@ -141,8 +141,9 @@ func (s *buildServers) testDaemon(t *testing.T) {
 
 	t.Run("failures", func(t *testing.T) {
 		j.run(t, localAction("broken", "RUN echo no compiler; exit 3")+localAction("other", "COPY --from=bases.test:5001/busybox:2 /bin /other")+
-			localAction("large", "")+"head -c 2M /dev/zero >large/file")
-		broken, other, large := j.use(t, "./broken"), j.use(t, "./other"), j.use(t, "./large")
+			localAction("git", "COPY .git /git")+"mkdir git/.git\n"+localAction("large", "")+"head -c 2M /dev/zero >large/file")
+		broken, other, git, large := j.use(t, "./broken"), j.use(t, "./other"), j.use(t, "./git"), j.use(t, "./large")
+		wantHookError(t, outcome(t, git), "the job failed", "!.git")
 		wantHookError(t, outcome(t, broken), "the job failed", "building the action ./broken", "exit code: 3")
 		wantWords(t, outcome(t, broken).Log(), " no compiler\n")
 		wantHookError(t, outcome(t, other), "the job failed", "busybox:2", "allow.images")
@@ -197,7 +198,8 @@ func (s *buildServers) testDaemon(t *testing.T) {
 
 //nolint:thelper // a subtest
 func (s *buildServers) testPVC(t *testing.T) {
-	config := strings.Replace(s.config("pvc", "template: {metadata: {labels: {purpose: build}}}"), "{template: {spec: {",
+	const template = `template: {metadata: {labels: {purpose: build}}, spec: {containers: [{name: $job, env: [{name: no_proxy, value: "a.test,b.test"}]}]}}`
+	config := strings.Replace(s.config("pvc", template), "{template: {spec: {",
 		`{serviceAccount: default, template: {metadata: {labels: {team: ci}}, spec: {containers: [{name: $job, env: [{name: OF_JOBS, value: x}]}], `, 1)
 	r := s.startRunner(t, harness.Options{Storage: harness.Shared, Config: config}, suite.RunnerImage)
 	job := debianJob()
@@ -205,8 +207,8 @@ func (s *buildServers) testPVC(t *testing.T) {
 	j := r.startJob(t, job)
 	// The runner may not read the note. The layer is larger than the agent's spool.
 	j.run(t, localAction("tool", `COPY note large /
-RUN env | grep -c -e TOKEN -e OF_JOBS >/leaked; echo began | tr a-z A-Z; until wget -qO- http://`+s.pod.Status.PodIP+`:8080/open; do sleep 0.2; done
-CMD cat /note /leaked; until [ -e done ]; do sleep 0.2; done`)+"head -c 20M /dev/urandom >tool/large; umask 077; echo first >tool/note")
+RUN env | grep -c -e TOKEN -e OF_JOBS >/leaked; echo $no_proxy >/proxy; echo began | tr a-z A-Z; until wget -qO- http://`+s.pod.Status.PodIP+`:8080/open; do sleep 0.2; done
+CMD cat /note /leaked /proxy; echo ${no_proxy-unset}; until [ -e done ]; do sleep 0.2; done`)+"head -c 20M /dev/urandom >tool/large; umask 077; echo first >tool/note")
 	call := j.use(t, "./tool")
 	check(t, call.WaitFor("BEGAN"))
 
@@ -233,6 +235,6 @@ CMD cat /note /leaked; until [ -e done ]; do sleep 0.2; done`)+"head -c 20M /dev
 	equal(t, "build pods", len(r.podsOf(guard(t), t, "runner-build-")), 0)
 	j.run(t, "touch done")
 	result := pass(t, call)
-	equal(t, "the action's output", stepLines(result), []string{"first", "0"})
+	equal(t, "the action's output", stepLines(result), []string{"first", "0", "a.test,b.test", "unset"})
 	equal(t, "its image", action.Spec.Containers[0].Image, builtImage(t, result.Log()))
 }

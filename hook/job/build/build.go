@@ -116,7 +116,7 @@ func (r Request) build(ctx context.Context, action spec.Job, in inputs, archive 
 		return "", forAdministrator(err, RefusalAdvice(finding, settings))
 	}
 	defer started.Close()
-	pod := buildPod{started, settings}
+	pod := buildPod{started, settings, &plan.Pod.Spec}
 	if err = pod.build(ctx, archive, in); err == nil {
 		digest, err = pod.push(ctx, to)
 	}

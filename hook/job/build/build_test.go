@@ -3,6 +3,7 @@ package build
 import (
 	"encoding/json"
 	"fmt"
+	"io"
 	"math/rand/v2"
 	"strings"
 	"testing"
@@ -70,6 +71,21 @@ func TestOutput(t *testing.T) {
 	}
 	if err := new(output).failure(1, config.Build{}); spec.IsAuthorError(err) || !strings.Contains(err.Error(), "user namespaces") {
 		t.Errorf("got %v, want the administrator's error", err)
+	}
+}
+
+func TestFailureWithoutGit(t *testing.T) {
+	for line, advised := range map[string]bool{
+		`#6 ERROR: failed to calculate checksum of ref a::b: "/.git": not found`:            true,
+		`#6 ERROR: failed to calculate checksum of ref a::b: "/.git/HEAD": not found`:       true,
+		`#7 0.1 fatal: not a git repository (or any of the parent directories): .git`:       true,
+		`#6 ERROR: failed to calculate checksum of ref a::b: "/.github/scripts": not found`: false,
+	} {
+		out := &output{log: joblog.NewPlain(io.Discard)}
+		fmt.Fprintln(out, line)
+		if err := out.failure(1, config.Build{}); strings.Contains(err.Error(), "!.git") != advised {
+			t.Errorf("%s: got %v", line, err)
+		}
 	}
 }
 

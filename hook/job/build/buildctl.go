@@ -11,11 +11,14 @@ import (
 	"strings"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"github.com/podhook/podhook/hook/agent/buildcontext"
 	"github.com/podhook/podhook/hook/agent/wire"
 	"github.com/podhook/podhook/hook/config"
 	"github.com/podhook/podhook/hook/job"
 	"github.com/podhook/podhook/hook/joblog"
+	"github.com/podhook/podhook/hook/pod/meta"
 	"github.com/podhook/podhook/hook/spec"
 )
 
@@ -31,6 +34,7 @@ const (
 type buildPod struct {
 	*job.Job
 	settings config.Build
+	spec     *corev1.PodSpec
 }
 
 // build leaves the image in imageDir, as an OCI image layout.
@@ -46,15 +50,15 @@ func (p buildPod) build(ctx context.Context, archive *archive, in inputs) error 
 	graceCtx, cancel := job.WithGrace(ctx, stopGrace)
 	defer cancel()
 	out := &output{log: p.Log}
-	code, err := p.Exec(ctx, graceCtx, buildctl(p.settings, in), out, out)
+	code, err := p.Exec(ctx, graceCtx, p.buildctl(in), out, out)
 	if out.flush(); err != nil || code == 0 {
 		return err
 	}
 	return out.failure(code, p.settings)
 }
 
-func buildctl(settings config.Build, in inputs) wire.Command {
-	argv := []string{"buildctl-daemonless.sh"}
+func (p buildPod) buildctl(in inputs) wire.Command {
+	settings, argv := p.settings, []string{"buildctl-daemonless.sh"}
 	if settings.Address != "" {
 		argv = []string{"buildctl", "--addr", string(settings.Address)}
 	}
@@ -70,6 +74,13 @@ func buildctl(settings config.Build, in inputs) wire.Command {
 		"--opt", fmt.Sprintf("build-arg:BUILDKIT_CACHE_MOUNT_NS=%x", in.digest()),
 		"--output", "type=oci,tar=false,dest="+imageDir,
 	)}
+	for _, variable := range meta.Container(p.spec, meta.JobContainer).Env {
+		switch strings.ToLower(variable.Name) {
+		case "http_proxy", "https_proxy", "ftp_proxy", "all_proxy", "no_proxy":
+			// buildctl takes the value from its environment. RUN gets it, and the image does not.
+			command.Argv = append(command.Argv, "--opt", "build-arg:"+variable.Name)
+		}
+	}
 	if in.Policy == nil {
 		return command
 	}
@@ -86,6 +97,8 @@ type output struct {
 	// began is set by the first line of progress, and lastError is buildctl's own message.
 	began     bool
 	lastError string
+	// missedGit is set by a line that reports the lack of .git.
+	missedGit bool
 }
 
 func (o *output) Write(p []byte) (int, error) {
@@ -107,6 +120,7 @@ func (o *output) flush() {
 	}
 	o.log.Infof("%s", line)
 	o.began = o.began || strings.HasPrefix(line, "#")
+	o.missedGit = o.missedGit || strings.Contains(line, "not a git repository") || strings.Contains(line, `"/.git"`) || strings.Contains(line, `"/.git/`)
 	if message, ok := strings.CutPrefix(line, "error: "); ok {
 		o.lastError = fmt.Sprintf("%.*s", maxQuoted, strings.TrimPrefix(message, "failed to solve: "))
 	}
@@ -125,6 +139,8 @@ func (o *output) failure(code int, settings config.Build) error {
 		return fmt.Errorf("rootless BuildKit did not start (%s): its log is above; the node must allow user namespaces, or else set actions.build.address", cause)
 	case strings.Contains(cause, "denied by policy"):
 		cause += ": use an image that allow.images in podhook's configuration has, or have it added"
+	case o.missedGit:
+		cause += ": .git is not in the build context unless .dockerignore has the line !.git"
 	}
 	return spec.AuthorError(errors.New(cause))
 }

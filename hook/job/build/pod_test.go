@@ -1,6 +1,7 @@
 package build
 
 import (
+	"slices"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
@@ -20,7 +21,12 @@ version: 1
 agent: {image: podhook}
 identity: {provider: azure, serviceAccount: deployer}
 workspace: {copy: {volume: {size: 1Gi, storageClass: fast}}}
-actions: {build: {registry: r.test/actions, pushSecret: push, pullSecret: pull, template: {spec: {priorityClassName: low}}}}
+actions:
+  build:
+    registry: r.test/actions
+    pushSecret: push
+    pullSecret: pull
+    template: {spec: {priorityClassName: low, containers: [{name: $job, env: [{name: no_proxy, value: "a,b"}]}]}}
 pod:
   template:
     spec:
@@ -60,6 +66,11 @@ pod:
 	if pod.ServiceAccountName != "" || pod.HostPID || meta.Container(&pod, "sidecar") != nil || builder.SecurityContext.Privileged != nil ||
 		len(pod.HostAliases)+len(pod.ImagePullSecrets)+len(builder.EnvFrom)+len(plan.Env)+len(plan.Secrets) > 0 {
 		t.Errorf("it has something of the job's: %s", plan.JSON)
+	}
+	// As with agent.postStart, BuildKit's container is not the first.
+	pod.Containers = slices.Concat(pod.InitContainers, pod.Containers)
+	if argv := (buildPod{spec: &pod}).buildctl(inputs{}).Argv; len(pod.Containers) < 2 || !slices.Contains(argv, "build-arg:no_proxy") {
+		t.Errorf("with %d containers, RUN does not get no_proxy: %q", len(pod.Containers), argv)
 	}
 	got := []string{pod.PriorityClassName, *pod.RuntimeClassName, pod.NodeSelector[corev1.LabelArchStable], builder.Resources.Limits.Memory().String()}
 	if diff := cmp.Diff([]string{"low", "kata", "arm64", "2Gi"}, got); diff != "" {
