@@ -27,11 +27,12 @@ workspace: {strategy: copy}
 profiles:
   closed: {allow: {privilegedImages: [docker]}, allowedFor: {repositories: [acme/*]}}
   images: {allow: {privilegedImages: [docker]}}
+  service: {pod: {template: {spec: {containers: [{name: $docker, securityContext: {privileged: true}}]}}}}
   sidecar: {pod: {template: {spec: {containers: [{name: engine, image: docker, securityContext: {privileged: true}}]}}}}
 `)
 	c := s.doctor(t, 0, "--config", config)
 	c.want(t, "privileged", "")
-	c.want(t, "profile", "ok ok warning ok warning", "profiles.images.allowedFor", "container engine is privileged")
+	c.want(t, "profile", "ok ok warning ok warning ok warning", "profiles.images.allowedFor", "container $docker is privileged", "container engine is privileged")
 }
 
 func TestDoctorFindsAMissingPVC(t *testing.T) {
