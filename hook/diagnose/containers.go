@@ -152,7 +152,7 @@ func (s Snapshot) subPathFinding(c container, waiting *corev1.ContainerStateWait
 }
 
 func (s Snapshot) exited(c container, end *corev1.ContainerStateTerminated) (Finding, bool) {
-	over := s.Pod.Status.Phase == corev1.PodFailed || s.Pod.Status.Phase == corev1.PodSucceeded
+	over := meta.Ended(s.Pod)
 	var f Finding
 	switch {
 	case end.Reason == statusUnknown, c.sidecar() && over:

@@ -168,6 +168,14 @@ func initContainer(state corev1.ContainerState, restart *corev1.ContainerRestart
 	}
 }
 
+// postStart adds podhook's init container as the first regular container.
+func postStart(state corev1.ContainerState) change {
+	return func(s *Snapshot) {
+		s.Pod.Spec.Containers = append([]corev1.Container{{Name: meta.InitContainer, Image: "agent:1"}}, s.Pod.Spec.Containers...)
+		s.Pod.Status.ContainerStatuses = append(s.Pod.Status.ContainerStatuses, corev1.ContainerStatus{Name: meta.InitContainer, State: state})
+	}
+}
+
 func failed(reason, message string) change {
 	return func(s *Snapshot) {
 		s.Pod.Status.Phase, s.Pod.Status.Reason, s.Pod.Status.Message = corev1.PodFailed, reason, message

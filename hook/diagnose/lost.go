@@ -8,6 +8,8 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
+
+	"github.com/podhook/podhook/hook/pod/meta"
 )
 
 // Loss explains why a running container is unreachable.
@@ -52,9 +54,9 @@ func lost(pod *corev1.Pod, name string) Loss {
 	case end != nil && end.Reason != statusUnknown:
 		return Loss{
 			Finding: c.finding(AgentExited, "container %s exited, and podhook's agent with it", name).withEvidence(describeExit(end)), Final: true,
-			Provisional: end.ExitCode == exitTerminated && c.status.State.Terminated != nil && pod.Status.Phase == corev1.PodRunning,
+			Provisional: end.ExitCode == exitTerminated && c.status.State.Terminated != nil && pod.Status.Phase == corev1.PodRunning && !meta.Ended(pod),
 		}
-	case end != nil, pod.Status.Phase == corev1.PodFailed, pod.Status.Phase == corev1.PodSucceeded:
+	case end != nil, meta.Ended(pod):
 		return Loss{Finding: ended(pod).withVerdict(FailNow), Final: true}
 	case unreachable(pod):
 		return Loss{Finding: nodeUnreachable(pod)}

@@ -7,6 +7,8 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+
+	"github.com/podhook/podhook/hook/pod/meta"
 )
 
 // How long a healthy pod may take to get a node, its volumes, and its containers.
@@ -59,7 +61,7 @@ func (s Snapshot) examine() Report {
 	if finding, ok := disruption(s.Pod); ok {
 		return Report{Phase: Ended, Findings: []Finding{finding}}
 	}
-	if status.Phase == corev1.PodFailed || status.Phase == corev1.PodSucceeded {
+	if meta.Ended(s.Pod) {
 		findings := s.containerFindings()
 		if len(findings) == 0 && (status.Phase == corev1.PodFailed || len(s.Needed) > 0) {
 			findings = append(findings, ended(s.Pod))

@@ -105,6 +105,8 @@ func TestWhatALossAllows(t *testing.T) {
 		"over its disk limit":   {given(job(terminated("Error", 143)), failed("Evicted", "exceeds the limit")), result{false, false, true}},
 		"not yet reported so":   {given(job(terminated("Error", 143)), inPhaseRunning), result{false, true, true}},
 		"out of memory":         {given(job(terminated("OOMKilled", 137)), inPhaseRunning), result{}},
+		"podhook-init idles":    {given(job(terminated("Error", 143)), inPhaseRunning, postStart(running())), result{}},
+		"podhook-init stopped":  {given(job(terminated("Error", 143)), inPhaseRunning, postStart(terminated("Completed", 0))), result{false, true, true}},
 		"past its deadline":     {given(failed("DeadlineExceeded", "x")), result{false, false, true}},
 	} {
 		pod := snapshot(c.changes...).Pod

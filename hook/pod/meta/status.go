@@ -6,9 +6,16 @@ import (
 	corev1 "k8s.io/api/core/v1"
 )
 
-// Ended reports whether a pod is in a terminal phase.
+// Ended reports whether a pod is in a terminal phase, or would be but for an idle InitContainer.
 func Ended(pod *corev1.Pod) bool {
-	return pod.Status.Phase == corev1.PodFailed || pod.Status.Phase == corev1.PodSucceeded
+	if pod.Status.Phase == corev1.PodFailed || pod.Status.Phase == corev1.PodSucceeded {
+		return true
+	}
+	return CopiesAgentInPostStart(&pod.Spec) && pod.Spec.RestartPolicy == corev1.RestartPolicyNever &&
+		Status(pod, InitContainer).State.Running != nil &&
+		!slices.ContainsFunc(pod.Spec.Containers, func(c corev1.Container) bool {
+			return c.Name != InitContainer && Status(pod, c.Name).State.Terminated == nil
+		})
 }
 
 // Condition returns one of a pod's conditions, or the zero value.
