@@ -30,7 +30,7 @@ func (j *Job) StartPrefetch(runtimes []string) {
 	if len(runtimes) == 0 || !j.IsDirect() {
 		return
 	}
-	_, stdout, err := background.Start(PrefetchCommand, prefetchRequest{j.Kube.Namespace(), j.Dir, j.Timeouts, runtimes})
+	_, stdout, err := background.Start(j.Dir, PrefetchCommand, prefetchRequest{j.Kube.Namespace(), j.Dir, j.Timeouts, runtimes})
 	if err == nil {
 		stdout.Close()
 	}

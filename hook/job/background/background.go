@@ -26,12 +26,12 @@ const (
 	maxRequest  = 16 << 20
 )
 
-// Start runs this binary with a subcommand, which gets request from ReadRequest. The caller
-// must close the process's standard output.
+// Start runs this binary with a subcommand, which must call ReadRequest and then Register.
+// The caller must close the process's standard output.
 //
 // The process does not get the caller's streams, since a CI system waits for them to close. It
 // does get the environment, by which a runner finds the processes that a job has left running.
-func Start(subcommand string, request any) (cmd *exec.Cmd, stdout io.ReadCloser, err error) {
+func Start(dir state.Dir, subcommand string, request any) (cmd *exec.Cmd, stdout io.ReadCloser, err error) {
 	binary, err := os.Executable()
 	if err != nil {
 		return nil, nil, err
@@ -46,8 +46,11 @@ func Start(subcommand string, request any) (cmd *exec.Cmd, stdout io.ReadCloser,
 	if err := cmd.Start(); err != nil {
 		return nil, nil, err
 	}
-	defer stdin.Close()
-	_ = json.NewEncoder(stdin).Encode(request) // without it the process exits
+	defer stdin.Close() // without a request the process exits
+	if err := savePID(dir, cmd.Process.Pid); err != nil {
+		return nil, nil, errors.Join(err, stdout.Close())
+	}
+	_ = json.NewEncoder(stdin).Encode(request)
 	return cmd, stdout, nil
 }
 
@@ -59,15 +62,26 @@ func ReadRequest(in io.Reader, request any) error {
 	return nil
 }
 
-// pidFile holds the process's ID while it is locked. The name is part of the state's format.
+// pidFile holds the process's ID, which is valid while the file is locked. The name is part
+// of the state's format.
 func pidFile(dir state.Dir) string { return dir.Path("forwarder.pid") }
 
-// Register makes the calling process the one that Stop ends, until the result is closed.
-// It fails if the job has ended.
+func savePID(dir state.Dir, pid int) error {
+	if err := os.WriteFile(pidFile(dir), []byte(strconv.Itoa(pid)), 0o600); err != nil {
+		return fmt.Errorf("saving the process ID: %w", err)
+	}
+	return nil
+}
+
+// Register lets Stop end the calling process, until the result is closed. It fails if Stop
+// came first.
 func Register(dir state.Dir) (io.Closer, error) {
-	lock := flock.New(pidFile(dir))
-	if err := errors.Join(os.WriteFile(lock.Path(), []byte(strconv.Itoa(os.Getpid())), 0o600), lock.Lock()); err != nil {
-		return nil, fmt.Errorf("saving the process ID: %w", err)
+	lock := flock.New(pidFile(dir), flock.SetFlag(os.O_RDWR))
+	if err := lock.Lock(); err != nil {
+		return nil, fmt.Errorf("locking the process ID: %w", err)
+	}
+	if info, err := os.Stat(lock.Path()); err != nil || info.Size() == 0 {
+		return nil, errors.Join(errors.New("the job has ended"), lock.Close())
 	}
 	return lock, nil
 }
@@ -77,6 +91,7 @@ func Stop(dir state.Dir) {
 	lock := flock.New(pidFile(dir), flock.SetFlag(os.O_RDWR))
 	defer lock.Close()
 	if free, err := lock.TryLock(); free || err != nil {
+		_ = os.Truncate(lock.Path(), 0) // for a process that has yet to call Register
 		return
 	}
 	text, _ := os.ReadFile(lock.Path())

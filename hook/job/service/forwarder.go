@@ -87,7 +87,7 @@ func (s *starter) startForwarder(ctx context.Context) error {
 }
 
 func spawnForwarder(ctx context.Context, request forwardRequest) (reply forwardReply, err error) {
-	cmd, output, err := background.Start(ForwardCommand, request)
+	cmd, output, err := background.Start(request.Dir, ForwardCommand, request)
 	if err != nil {
 		return reply, err
 	}
