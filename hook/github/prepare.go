@@ -121,6 +121,7 @@ func (c *call) jobSpec(args prepareArgs) (jobSpec spec.Job, err error) {
 func newJobSpec(ctr container, getenv func(string) string) (jobSpec spec.Job, err error) {
 	jobSpec = baseSpec(getenv)
 	jobSpec.Container, jobSpec.Exclude = ctr.jobContainer(), lines(ctr.Environment[excludeVariable])
+	jobSpec.Ports = ctr.PortMappings
 	jobSpec.FreshVolumes = ctr.environment()[config.FreshVariable]
 	jobSpec.Dirs, err = jobDirs(ctr, getenv)
 	return jobSpec, err

@@ -187,7 +187,7 @@ func (s *starter) waitForPod(ctx context.Context, pod *corev1.Pod) (replacement 
 		running, err := s.waiter.Running(ctx, pod, awaitedContainers(s.plan.Output)...)
 		if err == nil {
 			s.state.Node, s.state.IP = running.Spec.NodeName, running.Status.PodIP
-			s.state.Direct = planDirect(s.Config.Agent.Transport, running, s.plan.Services)
+			s.state.Direct = planDirect(s.Config.Agent.Transport, running, s.plan)
 			return nil, nil
 		}
 		blocked, isBlocked := errors.AsType[*wait.BlockedError](err)

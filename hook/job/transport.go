@@ -12,6 +12,7 @@ import (
 	"github.com/podhook/podhook/hook/job/session"
 	"github.com/podhook/podhook/hook/job/state"
 	"github.com/podhook/podhook/hook/pod"
+	"github.com/podhook/podhook/hook/spec"
 )
 
 // InPod reports whether an environment is that of a pod's container.
@@ -33,16 +34,17 @@ func WhyExec(setting config.Transport, admitted *corev1.PodSpec, runnerInPod boo
 }
 
 // planDirect returns the settings for direct connections to a running pod, or nil.
-func planDirect(setting config.Transport, running *corev1.Pod, services []pod.Service) *state.Direct {
+func planDirect(setting config.Transport, running *corev1.Pod, plan Plan) *state.Direct {
 	if reason := WhyExec(setting, &running.Spec, InPod(os.Getenv)); reason != "" {
 		slog.Debug("using exec", "reason", reason)
 		return nil
 	}
-	return &state.Direct{IPs: session.PodIPs(running), AvoidPorts: declaredPorts(&running.Spec, services), HostNetwork: running.Spec.HostNetwork}
+	avoid := declaredPorts(&running.Spec, plan.input.Job, plan.Services)
+	return &state.Direct{IPs: session.PodIPs(running), AvoidPorts: avoid, HostNetwork: running.Spec.HostNetwork}
 }
 
 // declaredPorts returns the pod's ports that an agent could otherwise take.
-func declaredPorts(admitted *corev1.PodSpec, services []pod.Service) (ports []int) {
+func declaredPorts(admitted *corev1.PodSpec, job spec.Job, services []pod.Service) (ports []int) {
 	add := func(first, last int) {
 		for port := max(first, direct.FirstPort); port <= min(last, direct.LastPort); port++ {
 			ports = append(ports, port)
@@ -52,6 +54,9 @@ func declaredPorts(admitted *corev1.PodSpec, services []pod.Service) (ports []in
 		for _, port := range container.Ports {
 			add(int(port.ContainerPort), int(port.ContainerPort))
 		}
+	}
+	for _, p := range pod.StepPorts(job) {
+		add(p.Target.Number, p.Target.Number)
 	}
 	for _, service := range services {
 		for _, p := range service.Published {

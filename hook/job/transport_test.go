@@ -9,6 +9,7 @@ import (
 	"github.com/podhook/podhook/hook/agent/wire"
 	"github.com/podhook/podhook/hook/config"
 	"github.com/podhook/podhook/hook/pod"
+	"github.com/podhook/podhook/hook/spec"
 )
 
 func TestWhenDirectIsTried(t *testing.T) {
@@ -34,8 +35,9 @@ func TestDeclaredPorts(t *testing.T) {
 		return []corev1.Container{{Ports: []corev1.ContainerPort{{ContainerPort: port}, {ContainerPort: 80}}}}
 	}
 	services := []pod.Service{{Published: []pod.Published{{Target: wire.Port{Number: 61800}}, {First: 61998, Last: 65000}}}}
-	got := declaredPorts(&corev1.PodSpec{InitContainers: container(61700), Containers: container(61800)}, services)
-	if want := []int{61700, 61800, 61998, 61999}; !slices.Equal(got, want) {
+	job := spec.Job{Ports: []string{"no port", "80:61750", "61760-61761/tcp", "61770:80"}}
+	got := declaredPorts(&corev1.PodSpec{InitContainers: container(61700), Containers: container(61800)}, job, services)
+	if want := []int{61700, 61750, 61760, 61761, 61800, 61998, 61999}; !slices.Equal(got, want) {
 		t.Errorf("got %v, want %v", got, want)
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"github.com/docker/go-connections/nat"
 
 	"github.com/podhook/podhook/hook/agent/wire"
+	"github.com/podhook/podhook/hook/spec"
 )
 
 // maxPorts bounds the ports of one service, ranges included.
@@ -32,18 +33,18 @@ func (p Published) Mapping() wire.Mapping { return wire.Mapping{Host: p.First, T
 // parsePorts drops a mapping's host address: every one is served on loopback.
 func parsePorts(specs []string) ([]Published, error) {
 	var ports []Published
-	for _, spec := range specs {
-		mappings, err := nat.ParsePortSpec(spec)
+	for _, text := range specs {
+		mappings, err := nat.ParsePortSpec(text)
 		if err != nil {
-			return nil, fmt.Errorf("cannot read the port %.100q (%.200s): write it as in 5432, 15432:5432 or 53:53/udp", spec, err.Error())
+			return nil, fmt.Errorf("cannot read the port %.100q (%.200s): write it as in 5432, 15432:5432 or 53:53/udp", text, err.Error())
 		}
 		for _, mapping := range mappings {
 			p := Published{Target: wire.Port{Protocol: mapping.Port.Proto(), Number: mapping.Port.Int()}}
 			if p.First, p.Last, err = nat.ParsePortRangeToInt(mapping.Binding.HostPort); err != nil {
-				return nil, fmt.Errorf("cannot read the port %.100q: %w", spec, err)
+				return nil, fmt.Errorf("cannot read the port %.100q: %w", text, err)
 			}
 			if p.Target.Number == 0 || (p.Target.Protocol != wire.TCP && p.Target.Protocol != wire.UDP) {
-				return nil, fmt.Errorf("cannot serve the port %.100q: name a TCP or UDP port from 1 to 65535", spec)
+				return nil, fmt.Errorf("cannot serve the port %.100q: name a TCP or UDP port from 1 to 65535", text)
 			}
 			if !slices.Contains(ports, p) {
 				ports = append(ports, p)
@@ -54,6 +55,16 @@ func parsePorts(specs []string) ([]Published, error) {
 		}
 	}
 	return ports, nil
+}
+
+// StepPorts returns the ports that the job declares for its steps. It skips a mapping that
+// it cannot read, since none is published.
+func StepPorts(job spec.Job) (ports []Published) {
+	for _, mapping := range job.Ports {
+		parsed, _ := parsePorts([]string{mapping})
+		ports = append(ports, parsed...)
+	}
+	return ports
 }
 
 // Targets returns the service's container ports, each once.

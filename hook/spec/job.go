@@ -25,6 +25,9 @@ type Job struct {
 	Entrypoint *Entrypoint
 	Helper     *Helper
 	Services   []Service
+	// Ports are those that steps may listen on, in the syntax of `docker run -p`. They are
+	// not published, but the agent leaves them free.
+	Ports []string
 	// ServicesOnly marks a job whose steps run on the runner, where its services'
 	// ports are then forwarded. It has no Container and no Dirs.
 	ServicesOnly bool

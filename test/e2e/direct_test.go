@@ -212,6 +212,12 @@ func TestDirectRequired(t *testing.T) {
 			transportVariable, harness.HookDir, suite.PodhookImage, suite.debian))
 		wantInOrder(t, log, "transport=direct", "starting the command", "hello")
 	})
+	t.Run("the job keeps its ports", func(t *testing.T) {
+		job := debianJob()
+		job.Container.Ports = []string{"61701-61999"}
+		j := r.startJob(t, r.using(t, "direct", directpath.Pass, job))
+		wantWords(t, j.shell(t, "cat /tmp/podhook-*/runner/*/direct-job.json | grep -o '\"addresses[^]]*'"), j.pod(t).Status.PodIP+":61700")
+	})
 	t.Run("a service keeps its ports, and is forwarded without the API server", func(t *testing.T) {
 		// The service leaves one port of the range.
 		services := []runner.Service{redisService(t, "cache", "16379:6379", "61700-61998")}
