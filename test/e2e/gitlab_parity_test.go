@@ -50,7 +50,8 @@ func TestGitLabJobOfTheKubernetesExecutor(t *testing.T) {
 		serviceAfterStart(busyboxAs(t, "0"), "umask 077; mkdir -p out/r; echo passed > out/r/junit.xml"),
 	}
 	file := "/tmp/" + unique() + ".yaml"
-	_, err := g.runner.Shell(guard(t), "echo 'version: 1' > "+file)
+	// The kubelet would rewrite /etc/hosts whenever it restarted the failed service.
+	_, err := g.runner.Shell(guard(t), `printf 'version: 1\npod: {template: {spec: {restartPolicy: Never}}}\n' > `+file)
 	check(t, err)
 	started := startGitLabJob(t, g.runner, job, harness.GitLabOptions{Env: []string{"PODHOOK_CONFIG=" + file}})
 	started.held(t)
