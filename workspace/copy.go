@@ -111,7 +111,7 @@ func (c *copyWorkspace) BeforeStep(ctx context.Context, pod Pod, step Step) erro
 		if err := c.pushAll(ctx, pod, access); err != nil {
 			return err
 		}
-		return c.catchUp(ctx, pod, access.Reads)
+		return c.catchUp(ctx, pod, access)
 	})
 	return transfers.Wait()
 }
@@ -210,7 +210,7 @@ func (c *copyWorkspace) AfterStep(ctx context.Context, pod Pod, step Step) error
 
 // Release finishes a copy that a cancelled last step left undone.
 func (c *copyWorkspace) Release(ctx context.Context, pod Pod) error {
-	if err := c.catchUp(ctx, pod, c.access().Reads); err != nil {
+	if err := c.catchUp(ctx, pod, c.access()); err != nil {
 		return err
 	}
 	var last Step

@@ -112,9 +112,12 @@ func (c *copyWorkspace) pullWorkspace(ctx context.Context, pod Pod, step Step) (
 
 // catchUp pulls what the patterns of actions that have appeared since the last pull match.
 // The runner downloads the actions that a local action uses just before it runs them.
-func (c *copyWorkspace) catchUp(ctx context.Context, pod Pod, reads []mirror.Include) error {
+func (c *copyWorkspace) catchUp(ctx context.Context, pod Pod, access workflow.Access) error {
 	last, partial := c.loadPartialCopy()
-	if !partial || sameIncludes(last.Reads, reads) {
+	if !partial {
+		return nil
+	}
+	if c.warnOfUnknown(access.Unknown, last.Heavy); sameIncludes(last.Reads, access.Reads) {
 		return nil
 	}
 	changes, err := c.pullWorkspace(ctx, pod, Step{Exclude: last.Exclude})

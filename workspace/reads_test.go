@@ -36,6 +36,12 @@ func TestHashFilesIsExactOrWarns(t *testing.T) {
 		r.equal(r.shell(r.runner, "ls out | xargs"), "a b c ci")
 		r.wantLine("hashFiles() may have missed files")
 	})
+	t.Run("not known, in an action whose steps were all skipped", func(t *testing.T) {
+		r := start(t, workflow.Job{Uses: []string{"./out/ci"}})
+		r.shell(r.plan.Dirs.Root, `mkdir -p _actions/o/late/v1; echo 'runs: {steps: [{if: hashFiles(inputs.a)}]}' > _actions/o/late/v1/action.yml`)
+		r.ok(r.Release(t.Context(), r))
+		r.wantLine(`"hashFiles(inputs.a)" in the action "o/late@v1"`)
+	})
 	t.Run("links out of the workspace", func(t *testing.T) {
 		r := start(t, workflow.Job{Calls: []string{"hashFiles('away/a')"}, Uses: []string{"./linked"}})
 		r.shell(r.plan.Dirs.Root, "mkdir -p _actions/o/r/v1")

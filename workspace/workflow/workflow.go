@@ -163,9 +163,9 @@ func (f *finder) addManifest(uses, dir, repository string) {
 				readOwn(text) // the runner checks that it exists
 			case key == ".runs.steps.uses":
 				f.addAction(text, repository)
-			case key == ".runs.steps.if" && !strings.Contains(text, "${{"):
+			case slices.Contains([]string{".runs.steps.if", ".runs.pre-if", ".runs.post-if"}, key) && !strings.Contains(text, "${{"):
 				f.addCalls(FindCalls(text), fmt.Sprintf("the action %.200q", uses))
-			case !strings.HasSuffix(key, ".description"):
+			case strings.HasPrefix(key, ".runs.") || !strings.HasSuffix(key, ".description"):
 				f.addCalls(embeddedCalls(text), fmt.Sprintf("the action %.200q", uses))
 			}
 		})

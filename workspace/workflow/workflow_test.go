@@ -66,6 +66,8 @@ func TestActions(t *testing.T) {
 		"a/o/dynamic/v1/action.yml":         composite(`{with: {key: "${{ hashFiles(inputs.path) }}"}}`),
 		"a/o/broken/v1/action.yml":          "composite: [",
 		"a/actions/checkout/v1/action.yml":  "runs:\n  plugin: checkout",
+		"a/o/conditions/v1/action.yml":      `runs: {main: a.js, pre-if: "hashFiles('pre')", post-if: "hashFiles('post')"}`,
+		"a/o/describes/v1/action.yml":       composite(`{with: {description: "${{ hashFiles('input') }}"}}`),
 		"a/o/node/v1/action.yml":            "runs: {using: node20}\ninputs: {plugin: {}}",
 	} {
 		name = filepath.Join(top, name)
@@ -85,6 +87,8 @@ func TestActions(t *testing.T) {
 		"./js":                     {Reads: "/js/action.yml /js/dist/main.js /post.js /js/action.yaml"},
 		"./box":                    {Reads: "/box/action.yml /box/Dockerfile /box/action.yaml"},
 		"./missing":                {Reads: "/missing/action.yml /missing/action.yaml"},
+		"o/conditions@v1":          {Reads: "/pre /post"},
+		"o/describes@v1":           {Reads: "/input"},
 		"o/node@v1":                {},
 		"***/r/other@release/v1":   {Reads: "/default"},
 		"actions/checkout@v1":      {Writes: true},
