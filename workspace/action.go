@@ -47,6 +47,22 @@ type JobPod struct {
 	Pod      Pod
 }
 
+// RecoverFromAction does the job pod's part of AfterStep for an action that did not complete
+// that call. It ends the action's access to the job's files, and renews the runner's.
+func (j JobPod) RecoverFromAction(ctx context.Context, id string, log Log) error {
+	if j.Plan.PVC == nil {
+		return nil
+	}
+	if err := j.Pod.Share(ctx, ShareRequest{Action: id, Done: true}); err != nil {
+		return err
+	}
+	return j.workspace(log).AfterStep(ctx, j.Pod, Step{})
+}
+
+func (j JobPod) workspace(log Log) *pvcWorkspace {
+	return &pvcWorkspace{&copier{plan: j.Plan, stateDir: j.StateDir, log: log}}
+}
+
 // actionDirs are the directories that an action both reads and changes.
 func (p Plan) actionDirs() []string {
 	dirs := []string{p.Dirs.Workspace}
@@ -140,8 +156,7 @@ func (a *pvcAction) AfterStep(ctx context.Context, pod Pod, _ Step) error {
 		return cmp.Or(err, a.revalidateAfterAction(ctx))
 	}
 	err = cmp.Or(err, job.Pod.Share(ctx, ShareRequest{Action: a.plan.Action.ID, Done: true}), a.revalidateAfterAction(ctx))
-	steps := pvcWorkspace{&copier{plan: job.Plan, stateDir: job.StateDir, log: a.log}}
-	return cmp.Or(err, steps.grantReads(ctx, job.Pod, nil, false))
+	return cmp.Or(err, job.workspace(a.log).grantReads(ctx, job.Pod, nil, false))
 }
 
 func (a *pvcAction) Release(ctx context.Context, pod Pod) error {

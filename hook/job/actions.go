@@ -3,9 +3,11 @@ package job
 import (
 	"context"
 	"errors"
+	"log/slog"
 	"maps"
 	"os"
 	"strings"
+	"time"
 
 	"k8s.io/apimachinery/pkg/labels"
 
@@ -14,6 +16,7 @@ import (
 	"github.com/podhook/podhook/hook/job/usage"
 	"github.com/podhook/podhook/hook/kube"
 	"github.com/podhook/podhook/hook/pod/meta"
+	"github.com/podhook/podhook/workspace"
 )
 
 // A container action is prepared and started as a job of its own, with its job's labels
@@ -89,12 +92,15 @@ func (d Deps) removeAction(ctx context.Context) error {
 }
 
 // removeOrphanedActions removes the actions whose calls were killed. They belong to
-// earlier steps, so this step does not fail over them.
-func (d Deps) removeOrphanedActions(ctx context.Context) {
+// earlier steps, so this step does not fail over them. job may be nil.
+func (d Deps) removeOrphanedActions(ctx context.Context, job *Job) {
 	err := d.ActionLeases().Reap(func(id string) error {
 		orphan := d.ForAction(id, nil)
 		if st, err := orphan.Dir().Load(); err == nil {
 			orphan.useEndingPod(ctx, st, (*Job).releaseFiles)
+		}
+		if job != nil {
+			job.RecoverFromAction(ctx, id)
 		}
 		return orphan.removeAction(ctx)
 	})
@@ -103,10 +109,31 @@ func (d Deps) removeOrphanedActions(ctx context.Context) {
 	}
 }
 
+// AsJobPod returns the job's pod as an action's Workspace uses it.
+func (j *Job) AsJobPod() *workspace.JobPod {
+	return &workspace.JobPod{Plan: j.State.Plan, StateDir: j.WorkspaceStateDir(), Pod: j.Files()}
+}
+
+// recoverTimeout keeps an unreachable job pod from delaying an action's result.
+const recoverTimeout = 5 * time.Second
+
+// RecoverFromAction calls workspace.JobPod.RecoverFromAction. If the job's pod cannot be
+// reached, its next step reports that.
+func (j *Job) RecoverFromAction(ctx context.Context, id string) {
+	if j.State.ServicesOnly {
+		return
+	}
+	ctx, cancel := context.WithTimeout(ctx, recoverTimeout)
+	defer cancel()
+	if err := j.AsJobPod().RecoverFromAction(ctx, id, j.Log); err != nil {
+		slog.Debug("restoring the job's file modes after an action", "error", err)
+	}
+}
+
 // BeforeAction removes what must not run next to an action: orphaned actions and steps
 // and, if job is nil, the pod of an earlier job that was never stopped.
 func BeforeAction(ctx context.Context, d Deps, job *Job) error {
-	d.removeOrphanedActions(ctx)
+	d.removeOrphanedActions(ctx, job)
 	if job != nil {
 		return job.StopOrphans(ctx)
 	}

@@ -138,6 +138,7 @@ func TestContainerActionRemoval(t *testing.T) {
 		first := &testJob{testRunner: r, prepared: pass(t, r.StartJob(guard(t), debianJob()))}
 		abandon(first)
 		first.run(t, "true")
+		equal(t, "the workspace's mode in a later step", first.run(t, "stat -c %a ."), "755")
 		first.wantOnly(t, "pod/runner-workflow")
 
 		// This job never has its cleanup, and the next has no setup.

@@ -26,6 +26,8 @@ type grants struct {
 	steps     int
 	// actions are the running container actions, whose access outlasts the start of a step.
 	actions map[string]bool
+	// shared holds the directories that actions have had access to since the last restore.
+	shared map[string]bool
 
 	changedMu sync.Mutex
 	changed   map[string]grant // by path
@@ -34,6 +36,7 @@ type grants struct {
 // grant is what an entry was before it was changed, and what it is now.
 type grant struct {
 	inode           uint64
+	owner           int
 	oldMode, mode   fs.FileMode
 	oldGroup, group int
 }
@@ -115,8 +118,8 @@ func (g *grants) share(request wire.Share) (emptyReply, error) {
 		g.openWorkspace()
 		return emptyReply{}, nil
 	}
-	if g.restore(); g.actions == nil {
-		g.actions = map[string]bool{}
+	if g.restore(); len(g.actions) == 0 {
+		g.actions, g.shared = map[string]bool{}, map[string]bool{}
 	}
 	g.actions[request.Action] = true
 	skip := mountPoints()
@@ -124,6 +127,7 @@ func (g *grants) share(request wire.Share) (emptyReply, error) {
 		skip[dir] = true
 	}
 	for _, dir := range request.Dirs {
+		g.shared[dir] = true
 		walkTree(dir, skip, true, func(_ *os.Root, name string, info fs.FileInfo) {
 			if name == "." || info.Mode()&0o044 != 0 && !ownedBy(info, request.User.UID) {
 				// If the action needs a file that the job may not change, it says so.
@@ -157,7 +161,7 @@ func (g *grants) change(path string, info fs.FileInfo, user wire.Account, access
 			return err
 		}
 	}
-	now := grant{inode: inodeOf(info), oldMode: info.Mode(), mode: mode, oldGroup: gid, group: group}
+	now := grant{inode: inodeOf(info), owner: uid, oldMode: info.Mode(), mode: mode, oldGroup: gid, group: group}
 	g.changedMu.Lock()
 	if earlier, ok := g.changed[path]; ok && earlier.inode == now.inode && earlier.mode == now.oldMode {
 		now.oldMode, now.oldGroup = earlier.oldMode, earlier.oldGroup
@@ -189,20 +193,38 @@ func (g *grants) restore() {
 	if len(g.actions) > 0 {
 		return
 	}
+	// moved has, by inode, the entries that an action has moved or deleted.
+	moved := map[uint64]grant{}
 	for _, path := range slices.Backward(slices.Sorted(maps.Keys(g.changed))) { // each directory after its entries
 		was := g.changed[path]
-		info, err := os.Lstat(path)
-		if err != nil || inodeOf(info) != was.inode || info.Mode().Type() != was.mode.Type() {
-			continue
-		}
-		if _, gid := owner(info); gid == was.group && gid != was.oldGroup {
-			_ = os.Lchown(path, -1, was.oldGroup)
-		}
-		if info.Mode() == was.mode {
-			_ = os.Chmod(path, was.oldMode)
+		if info, err := os.Lstat(path); err == nil && inodeOf(info) == was.inode {
+			was.undo(path, info)
+		} else {
+			moved[was.inode] = was
 		}
 	}
-	g.changed = nil
+	if len(moved) > 0 {
+		for dir := range g.shared {
+			walkTree(dir, mountPoints(), true, func(_ *os.Root, name string, info fs.FileInfo) {
+				if was, ok := moved[inodeOf(info)]; ok && ownedBy(info, was.owner) { // a new file may reuse the inode
+					was.undo(filepath.Join(dir, name), info)
+				}
+			})
+		}
+	}
+	g.changed, g.shared = nil, nil
+}
+
+func (g grant) undo(path string, info fs.FileInfo) {
+	if info.Mode().Type() != g.mode.Type() {
+		return
+	}
+	if _, gid := owner(info); gid == g.group && gid != g.oldGroup {
+		_ = os.Lchown(path, -1, g.oldGroup)
+	}
+	if info.Mode() == g.mode {
+		_ = os.Chmod(path, g.oldMode)
+	}
 }
 
 // chown is wire.Chown, which in a job's own pod starts from the modes that the job set.

@@ -73,4 +73,12 @@ func TestGrantsEndWhenAStepBegins(t *testing.T) {
 	check(err)
 	wantModes("in that step after the action", "755 700 400 600 644")
 	end()
+
+	check(errors.Join(os.Mkdir(at("app/built"), 0o700), os.Chmod(at("app/built"), 0o755), os.Rename(at("app/log"), at("app/built/log"))))
+	_, err = g.share(wire.Share{Action: "b", Dirs: []string{at("app")}, User: other})
+	check(err)
+	check(errors.Join(os.Rename(at("app/built/log"), at("app/log")), os.Remove(at("app/built"))))
+	_, err = g.share(wire.Share{Action: "b", Done: true})
+	check(err)
+	wantModes("after an action has moved a file", "775 700 400 600 644")
 }

@@ -30,11 +30,14 @@ type Action struct {
 	// Job is the action's own pod, once it has started.
 	*job.Job
 
+	id     string
 	deps   job.Deps
 	spec   spec.Job
 	parent *job.Job
 	lease  state.Lease
 	build  build.Request
+	// completed is set once the action has run and its files have been returned.
+	completed bool
 	// runningUIDs lists the users of the job's running actions.
 	runningUIDs func() []int
 	// fetchDir outlives the action's own state.
@@ -64,7 +67,7 @@ func New(ctx context.Context, deps job.Deps, parent *job.Job, action spec.Job) (
 			action.Action.ServiceHosts = append(action.Action.ServiceHosts, service.Hosts...)
 		}
 	}
-	a := &Action{spec: action, parent: parent, lease: lease, runningUIDs: deps.ActionUIDs, fetchDir: deps.Dir().Path()}
+	a := &Action{id: id, spec: action, parent: parent, lease: lease, runningUIDs: deps.ActionUIDs, fetchDir: deps.Dir().Path()}
 	a.deps = deps.ForAction(id, a.stepsPod())
 	a.build = build.Request{Action: action, Deps: deps.ForAction(id, nil), PodName: meta.BuildPodName(deps.Name, number), Steps: a.stepsPod()}
 	a.graceCtx, a.cancel = job.WithGrace(ctx, closeGrace)
@@ -97,7 +100,7 @@ func (a *Action) Start(ctx context.Context) error {
 	}
 	action := workspace.ActionContext{User: a.State.User, RunningUIDs: a.runningUIDs, FetchDir: a.fetchDir}
 	if other := a.stepsPod(); other != nil {
-		action.Job = &workspace.JobPod{Plan: other.State.Plan, StateDir: other.WorkspaceStateDir(), Pod: other.Files()}
+		action.Job = other.AsJobPod()
 	}
 	a.Workspace = a.State.Plan.OpenForAction(a.WorkspaceStateDir(), a.Log, action)
 	return nil
@@ -114,7 +117,8 @@ func (a *Action) prepare(ctx context.Context) (plan job.Plan, err error) {
 }
 
 // Run is job.Job.Run, with the action's command in place of step.Command.
-func (a *Action) Run(ctx context.Context, step job.Step) (int, error) {
+func (a *Action) Run(ctx context.Context, step job.Step) (_ int, err error) {
+	defer func() { a.completed = err == nil && ctx.Err() == nil }()
 	return a.RunWith(ctx, step, runGrace, func(graceCtx context.Context) (int, error) {
 		if a.parent != nil {
 			defer service.Watch(ctx, a.parent.Session)()
@@ -153,6 +157,9 @@ func (a *Action) Close(ctx context.Context) {
 	err := job.StopAction(ctx, a.graceCtx, a.deps, a.parent)
 	if err != nil {
 		a.deps.Log.Warnf("the action's pod may be left behind: %v", err)
+	}
+	if a.parent != nil && !a.completed {
+		a.parent.RecoverFromAction(a.graceCtx, a.id)
 	}
 	a.lease.Release(err == nil)
 }
