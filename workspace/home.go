@@ -4,6 +4,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"io/fs"
+	"os"
 	"path"
 	"path/filepath"
 	"slices"
@@ -11,11 +12,9 @@ import (
 	corev1 "k8s.io/api/core/v1"
 )
 
-// A job that is not root can own a directory only by creating it, which is impossible
-// at a mount point. So its pod mounts not the home directory but a new one above it, and the
-// runner's path of the home directory becomes a symlink.
-
-// homeParent is that directory. It is next to the symlink.
+// homeParent is the directory that the pod mounts above its home directory. A job that is
+// not root can own a directory only by creating it, which is impossible at a mount point.
+// The runner's path of the home directory becomes a symlink into homeParent, and is next to it.
 const homeParent = "_github"
 
 // homeTarget is where the pod has the home directory.
@@ -75,14 +74,23 @@ func (p Plan) WithHomeMount(mounts []corev1.VolumeMount) []corev1.VolumeMount {
 	return append(mounts, mount)
 }
 
+// hasSymlinks reports whether dir's file system has them. SMB needs the mount option mfsymlinks.
+func hasSymlinks(dir string) bool {
+	probe := filepath.Join(dir, ".podhook-probe-"+rand.Text())
+	return os.Symlink(".", probe) == nil && os.Remove(probe) == nil
+}
+
 // linkHome moves the runner's home directory for the job to its place in homeParent.
 func (p Plan) linkHome(root workRoot) error {
 	if p.LinkedHome == "" || p.Action != nil {
 		return nil
 	}
 	link, home := root.rel(p.LinkedHome), root.rel(p.throughHomeLink(p.LinkedHome))
-	parent := path.Dir(home)
-	if _, err := root.Readlink(link); err != nil { // otherwise an earlier pod of this job has it
+	parent, target := path.Dir(home), path.Join(homeParent, path.Base(home))
+	if present, err := root.Readlink(link); present != target { // otherwise an earlier pod of this job has it
+		if err == nil { // an earlier job's symlink
+			_ = root.Remove(link)
+		}
 		if root.RemoveAll(parent) != nil { // left by a job whose pod was lost
 			_ = root.Rename(parent, parent+"."+rand.Text())
 		}
@@ -90,7 +98,7 @@ func (p Plan) linkHome(root workRoot) error {
 		if err = errors.Join(err, root.Rename(link, home)); err != nil {
 			return err
 		}
-		if err := root.Symlink(path.Join(homeParent, path.Base(home)), link); err != nil {
+		if err := root.Symlink(target, link); err != nil {
 			return err
 		}
 	}

@@ -59,9 +59,9 @@ func (c *pvcWorkspace) own(ctx context.Context, pod Pod) error {
 	return pod.Own(ctx, request)
 }
 
-// own is as on the runner's PVC, and shows an action the workspace as the job's.
-// On a PVC of the pod's own, it also keeps the setgid
-// bit that comes with an fsGroup from the other directories that are about to be filled.
+// own gives the workspace and the home directory to the job's user, in an action's pod too.
+// On the job's own PVC it includes the other directories that are about to be filled, so that
+// they do not inherit the fsGroup's setgid bit.
 func (c *copyWorkspace) own(ctx context.Context, pod Pod) error {
 	dirs := c.plan.Dirs
 	var owned []string

@@ -94,7 +94,7 @@ func (p Plan) Inspect() (Plan, error) {
 	} else if err != nil {
 		return p, pvc.explain(err)
 	}
-	if p.PVC = &pvc; pvc.FixedGroup { // no job can own a directory there, and SMB may have no symlinks
+	if p.PVC = &pvc; pvc.FixedGroup || !hasSymlinks(p.Dirs.Root) { // no job can own a directory there
 		p.LinkedHome = ""
 	}
 	return p, nil

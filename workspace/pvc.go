@@ -116,7 +116,8 @@ func (c *pvcWorkspace) Stage(agent string) error {
 		}
 		// The kubelet would create a missing subPath as root.
 		for _, dir := range c.dirsOnPVC() {
-			if _, err := root.Lstat(root.rel(dir)); err == nil && c.plan.Action != nil && c.plan.Action.JobUser != nil {
+			// Both Stat and makeShared refuse a symlink out of the work directory, which the kubelet would follow.
+			if _, err := root.Stat(root.rel(dir)); err == nil && c.plan.Action != nil && c.plan.Action.JobUser != nil {
 				continue // the job's own Stage has shared it, and it may be the job's now
 			}
 			if err := root.makeShared(root.rel(dir)); err != nil {

@@ -23,6 +23,9 @@ func (c *pvcWorkspace) runnerReads() []mirror.Include {
 	if len(access.Unknown) > 0 {
 		return []mirror.Include{{}}
 	}
+	for i := range access.Reads {
+		access.Reads[i].Except = nil // the runner lists those directories all the same
+	}
 	return access.Reads
 }
 
