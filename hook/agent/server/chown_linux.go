@@ -26,6 +26,10 @@ func chownAll(request wire.Chown) error {
 		uid: request.UID, gid: request.GID, skipUIDs: request.SkipUIDs,
 		ownership: storage, mounts: mountPoints(), semaphore: make(chan struct{}, chownWorkers),
 	}
+	// A job that had no cleanup still owns the workspace itself.
+	if info, err := os.Lstat(request.Root); err == nil && info.IsDir() && !w.mounts[request.Root] {
+		w.recordError(w.grantEntry(request.Root, info))
+	}
 	w.grantTree(request.Root)
 	w.workers.Wait()
 	if w.failed > 0 {

@@ -82,3 +82,17 @@ func TestGrantsEndWhenAStepBegins(t *testing.T) {
 	check(err)
 	wantModes("after an action has moved a file", "775 700 400 600 644")
 }
+
+func TestChownIncludesItsRoot(t *testing.T) {
+	workspace, runner := t.TempDir(), wire.Account{UID: os.Geteuid() + 1, GID: os.Getegid()}
+	if err := errors.Join(os.Chmod(workspace, 0o755), chownAll(wire.Chown{Root: workspace, Account: runner})); err != nil {
+		t.Fatal(err)
+	}
+	info, err := os.Stat(workspace)
+	if err != nil {
+		t.Fatal(err)
+	}
+	if !ownedBy(info, runner.UID) && info.Mode().Perm() != 0o775 { // with and without root
+		t.Errorf("the runner cannot write to the directory, whose mode is %s", info.Mode())
+	}
+}

@@ -49,7 +49,8 @@ type Share struct {
 	Done bool     `json:"done,omitempty"`
 }
 
-// Chown makes everything under Root readable and removable for User, for good.
+// Chown makes everything under Root readable and removable for User, for good. That includes
+// Root itself, unless it is a mount point.
 type Chown struct {
 	Root string `json:"root"`
 	Account
