@@ -38,6 +38,7 @@ linters:
             - github.com/podhook/podhook/hook/agent/wire
             - github.com/podhook/podhook/hook/version
             - github.com/podhook/podhook/workspace$
+            - github.com/podhook/podhook/workspace/workflow
           deny: [{pkg: github.com/podhook/podhook/, desc: see the import order in docs/architecture.md}]
         # Converting reaches no cluster.
         convert:

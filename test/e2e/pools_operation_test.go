@@ -39,7 +39,7 @@ func TestGCOnPools(t *testing.T) {
 		"volumes: [{name: a, persistentVolumeClaim: {claimName: podhook-pool-held-0}}]}}", meta.CheckoutGroupLabel, onNode("absent"))
 	eventually(t, "the namespace admits a pod", func(ctx context.Context) (bool, error) {
 		_, err := suite.Cluster.Client.CoreV1().Pods(string(s)).Create(ctx, holder, metav1.CreateOptions{})
-		return err == nil, nil //nolint:nilerr // its ServiceAccount comes later
+		return err == nil, nil // its ServiceAccount comes later
 	})
 	remaining := func() (pools []string) {
 		for _, pvc := range s.pooledPVCs(t) {

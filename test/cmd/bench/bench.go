@@ -97,10 +97,6 @@ func (h *host) run(format string, args ...any) runner.Result {
 	return h.step(runner.Step{Run: fmt.Sprintf(format, args...)})
 }
 
-func (h *host) shell(format string, args ...any) runner.Result {
-	return h.await(func(ctx context.Context) *runner.Call { return h.runner.Shell(ctx, fmt.Sprintf(format, args...)) })
-}
-
 func (h *host) finish() runner.Result {
 	return h.await(func(ctx context.Context) *runner.Call { return h.runner.FinishJob(ctx) })
 }
