@@ -51,7 +51,9 @@ func (c *copier) withRuntime(ctx context.Context, runtime string, deliver func(a
 	version, _, _ := strings.Cut(rel, "/")
 	lock := flock.New(filepath.Join(c.stateDir, version+".lock"))
 	defer lock.Close()
-	notice := time.AfterFunc(progressPeriod, func() { c.log.Infof("still %s, since the job's start", activity) })
+	notice := time.AfterFunc(progressPeriod, func() {
+		c.log.Infof("%s for %.0fs: waiting for the copy that began with the job", activity, progressPeriod.Seconds())
+	})
 	err := os.MkdirAll(c.stateDir, 0o700)
 	if err == nil {
 		_, err = lock.TryLockContext(ctx, 2*time.Millisecond)
