@@ -118,10 +118,16 @@ func TestWatchSeesWritesThatCauseNoEvent(t *testing.T) {
 func TestWatchFallsBackToAFullScan(t *testing.T) {
 	for name, upset := range map[string]func(r *fixture){
 		"the kernel's queue overflows": func(r *fixture) { r.currentWatch().record(inotify.Event{Overflow: true}) },
-		"too many changes":             func(r *fixture) { r.currentWatch().count = maxDirty; r.pod.touch("other") },
 		"a process is hidden":          func(r *fixture) { r.server.processes = func() ([]string, error) { return nil, os.ErrPermission } },
 		"the rules change":             func(r *fixture) { r.tree.Exclude = []string{"x"} },
 		"the server restarts":          func(r *fixture) { r.currentWatch().close(); r.server = NewServer(r.server.stateDir) },
+		"too many changes": func(r *fixture) {
+			w := r.currentWatch()
+			w.mu.Lock()
+			w.count = maxDirty
+			w.mu.Unlock()
+			r.pod.touch("other")
+		},
 		"the root is replaced": func(r *fixture) {
 			must(r, os.Rename(r.workDirs.Remote, r.outside.at("old")))
 			r.pod.touch("d/unwatched")
