@@ -97,7 +97,7 @@ lint: vet ## go vet, golangci-lint and tidy modules
 	go mod tidy -diff
 	go -C test mod tidy -diff
 
-demo: ## Run a sample job under each strategy
+demo: ## Run a sample job under each strategy, and two on a volume pool
 	go -C test run ./cmd/demo
 
 bench: ## Print the benchmark's table; BENCH_FLAGS=-help lists its options
