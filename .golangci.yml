@@ -134,6 +134,11 @@ linters:
             - github.com/podhook/podhook/workspace$
             - github.com/podhook/podhook/workspace/workflow
           deny: [{pkg: github.com/podhook/podhook/, desc: see the import order in docs/architecture.md}]
+        # podhook starts once for each step.
+        start-up:
+          list-mode: lax
+          files: ["!$test", "!**/test/**"]
+          deny: [{pkg: github.com/distribution/reference, desc: it takes 1 ms to initialize; use docker.ParseImage}]
         # The agent runs in every job pod, and links no Kubernetes client.
         agent:
           list-mode: lax

@@ -5,11 +5,11 @@ import (
 	"io"
 	"os"
 
-	"github.com/distribution/reference"
 	"github.com/spf13/cobra"
 
 	"github.com/podhook/podhook/hook/convert"
 	"github.com/podhook/podhook/hook/joblog"
+	"github.com/podhook/podhook/hook/spec/docker"
 )
 
 func newConvertCommand() *cobra.Command {
@@ -112,8 +112,8 @@ no equivalent are listed on standard error. Tokens are never printed.`,
 func checkImageFlags(cmd *cobra.Command, names ...string) error {
 	for _, name := range names {
 		image := cmd.Flag(name).Value.String()
-		if _, err := reference.ParseNormalizedNamed(image); image != "" && err != nil {
-			return usageError(fmt.Sprintf("--%s: %q is not an image: write it as registry.example.com/podhook:1", name, image))
+		if _, err := docker.ParseImage(image); image != "" && err != nil {
+			return usageError(fmt.Sprintf("--%s: %q is not an image, since %v: write it as registry.example.com/podhook:1", name, image, err))
 		}
 	}
 	return nil
