@@ -52,7 +52,9 @@ func TestFakeRunner(t *testing.T) {
 			`"GITHUB_OUTPUT":"/github/file_commands/set_output_`, `"HOME":"/github/home"`, `"RUNNER_TEMP":"/github/runner_temp"`)
 		equal(t, "the request is one line of JSON", json.Valid([]byte(result.Request)) && strings.Count(result.Request, "\n") == 1, true)
 
-		artifacts := pass(t, j.start(t, `: > empty; echo empty >> "$GITHUB_ARTIFACTS"; sleep 3600 >&- 2>&- &`)).Artifacts
+		// During its execve a process has no environment, so the runner would not find it.
+		artifacts := pass(t, j.start(t, `: > empty; echo empty >> "$GITHUB_ARTIFACTS"; sleep 3600 >&- 2>&- &
+			until grep -qx sleep /proc/$!/comm && grep -q RUNNER_TRACKING_ID /proc/$!/environ; do sleep 0.01; done`)).Artifacts
 		equal(t, "artifacts", artifacts, map[string]string{"empty": "sha256:e3b0c44298fc1c149afbf4c8996fb92427ae41e4649b934ca495991b7852b855"})
 		j.finished = true
 		end := pass(t, j.FinishJob(guard(t)))
