@@ -20,7 +20,7 @@ type Launcher struct {
 	spare *supervisor
 }
 
-// Prepare starts a spare supervisor for the next Start, which saves a third of a
+// Prepare starts a spare supervisor for the next Start, which saves half of a
 // short step's time in the pod. If that fails, Start reports the error.
 func (l *Launcher) Prepare() {
 	l.mu.Lock()

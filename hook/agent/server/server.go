@@ -102,13 +102,8 @@ func (s *Server) accept(ctx context.Context, listener net.Listener) error {
 
 // ServeConn serves one connection until it ends, and closes it.
 func (s *Server) ServeConn(conn io.ReadWriteCloser) {
+	defer s.prepareNextStep()
 	defer conn.Close()
-	// Most connections run a step, after some round trips to copy its files. Start
-	// its supervisor in the meantime.
-	var preparing sync.WaitGroup
-	preparing.Go(s.launcher.Prepare)
-	defer s.launcher.Discard()
-	defer preparing.Wait()
 
 	session, err := wire.Accept(conn, s.identity)
 	if err != nil {

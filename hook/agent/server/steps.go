@@ -96,6 +96,16 @@ func (s *Server) start(request wire.Run) (*step, time.Duration, error) {
 	return st, s.detachTimeout, nil
 }
 
+// prepareNextStep starts the next step's supervisor while the runner is between two calls.
+// An agent that has run no step may never run one, as in a pod that has only services.
+func (s *Server) prepareNextStep() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if len(s.steps) > 0 {
+		s.launcher.Prepare()
+	}
+}
+
 // launch starts a step or a shell. The caller holds s.mu.
 func (s *Server) launch(request wire.Command, spool *spool) (_ *step, err error) {
 	command := request
