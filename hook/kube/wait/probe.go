@@ -17,6 +17,8 @@ const (
 	probePeriod = 3 * time.Second
 	// probeInterval is the shortest pause. The pauses grow with the time spent probing.
 	probeInterval = 100 * time.Millisecond
+	// mountDelay is how long after it gets a pod the kubelet first checks that its volumes are mounted.
+	mountDelay = 300 * time.Millisecond
 )
 
 // prober probes a pod's containers, to detect their start before the kubelet reports it.
@@ -35,6 +37,9 @@ func (p *prober) startIfInitialized(ctx context.Context, pod *corev1.Pod) {
 	p.pod, p.succeeded, p.stopped = pod, make(chan struct{}), make(chan struct{})
 	go func() {
 		defer close(p.stopped)
+		if pod.Status.PodIP == "" {
+			kube.Sleep(ctx, mountDelay)
+		}
 		ctx, cancel := context.WithTimeout(ctx, probePeriod)
 		defer cancel()
 		for began := time.Now(); kube.Sleep(ctx, max(probeInterval, time.Since(began)/2)); {
