@@ -128,7 +128,11 @@ func (l *chaosRunner) breakForwarded(ctx context.Context, g *githubRunner, c *ca
 	}
 	result, stepErr := step.Wait()
 	direct, err := l.setPath(after)
-	c.record = &injector.Record{ExitCode: result.ExitCode, Stdout: strings.Join(result.Text(runner.Stdout), "\n") + "\n", Stderr: strings.Join(result.Text(runner.Stderr), "\n")}
+	c.record = &injector.Record{
+		ExitCode: result.ExitCode,
+		Stdout:   strings.Join(result.Text(runner.Stdout), "\n") + "\n",
+		Stderr:   strings.Join(append(result.Text(runner.Stderr), result.Errors...), "\n"),
+	}
 	c.injected = cuts > 0
 	if c.transport == overDirect || c.fault.switchesTo == overExec {
 		c.injected = cuts == 0 && (c.direct.Broken || direct.Broken)
