@@ -82,10 +82,11 @@ func StopAction(ctx, graceCtx context.Context, d Deps, job *Job) error {
 }
 
 func (d Deps) removeAction(ctx context.Context) error {
-	if err := d.deleteObjects(ctx, deleteNow); err != nil {
+	st, _ := d.Dir().Load() // nil if the call ended before it had created the pod, or just after
+	if err := d.deleteAtEnd(ctx, st); err != nil {
 		return err
 	}
-	if st, err := d.Dir().Load(); err == nil {
+	if st != nil {
 		d.unstage(st.Plan)
 	}
 	return os.RemoveAll(d.StateRoot)

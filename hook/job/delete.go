@@ -17,6 +17,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/podhook/podhook/hook/job/fault"
+	"github.com/podhook/podhook/hook/job/state"
 	"github.com/podhook/podhook/hook/kube"
 	"github.com/podhook/podhook/hook/pod/meta"
 )
@@ -27,6 +28,10 @@ const (
 	kubeletTimeout   = 10 * time.Second
 	finalizerTimeout = 2 * time.Minute
 )
+
+// startingTimeout is how long a kubelet has to stop a pod that it is still starting. It
+// leaves time for the forced deletion within cancelGrace.
+const startingTimeout = 5 * time.Second
 
 // shortGrace is the shortest grace period, in seconds, that does not force a deletion.
 const shortGrace = 1
@@ -58,6 +63,20 @@ func (mode deleteMode) forPod(pod *corev1.Pod) deleteMode {
 		return deleteWithoutForce
 	}
 	return mode
+}
+
+// deleteAtEnd is deleteObjects for a job or an action that is over. st is nil if it is unknown.
+//
+// A kubelet goes on creating the containers of a pod whose deletion was forced, and creates
+// their missing subPaths as root. Once the runner has emptied _temp on its PVC, its next job
+// could not write to those. So a pod that may be starting is first deleted gracefully.
+func (d Deps) deleteAtEnd(ctx context.Context, st *state.Job) error {
+	if st == nil || st.Instance == "" && st.Plan.PVC != nil && st.Plan.Checkout == nil {
+		ctx, cancel := context.WithTimeout(ctx, startingTimeout)
+		defer cancel()
+		_ = d.deleteObjects(ctx, deleteWithoutForce) // the forced deletion reports any error
+	}
+	return d.deleteObjects(ctx, deleteNow)
 }
 
 // deleteObjects deletes the pods and Secrets that have the job's labels.

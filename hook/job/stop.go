@@ -38,14 +38,14 @@ func Stop(ctx context.Context, d Deps) error {
 	}
 	st, err := d.Dir().Load()
 	if err != nil {
-		return d.deleteObjects(graceCtx, deleteNow)
+		return d.deleteAtEnd(graceCtx, nil)
 	}
 	d = d.withProfileOf(st)
 
 	d.useEndingPod(ctx, st, (*Job).releaseFiles, (*Job).ReportUsage, (*Job).stopOrphansOnPools)
 	d.returnLeases(ctx, graceCtx, st)
 	d.report(ctx, st)
-	if err := d.deleteObjects(graceCtx, deleteNow); err != nil {
+	if err := d.deleteAtEnd(graceCtx, st); err != nil {
 		return err
 	}
 	d.unstage(st.Plan)

@@ -2,10 +2,14 @@ package e2e
 
 import (
 	"context"
+	"fmt"
 	"regexp"
 	"slices"
 	"syscall"
 	"testing"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/podhook/podhook/test/harness"
 	"github.com/podhook/podhook/test/runner"
@@ -101,6 +105,41 @@ func TestCancelWhileThePodIsPending(t *testing.T) {
 	}
 	pass(t, r.FinishJob(guard(t)))
 	r.wantNoLeftovers(t)
+}
+
+// A kubelet that goes on with a force-deleted pod creates its subPaths in the next job's _temp, as root.
+func TestCancelWhileTheKubeletStartsContainers(t *testing.T) {
+	t.Parallel()
+	r := startRunner(t, harness.Options{Storage: harness.Affinity})
+	changes, err := r.Pods.Watch(guard(t), metav1.ListOptions{FieldSelector: "metadata.name=runner-workflow"})
+	check(t, err)
+	defer changes.Stop()
+	job := debianJob()
+	job.Hook = r.withTemplate(t, fmt.Sprintf(`spec:
+  containers:
+    - name: slow
+      image: %s
+      command: [sleep, "600"]
+      volumeMounts: [{name: work, mountPath: /work}]
+      lifecycle: {postStart: {exec: {command: [sh, -c, "touch /work/starting; sleep 2"]}}}
+    - name: late
+      image: %[1]s
+      command: [sleep, "600"]
+      volumeMounts: [{name: work, mountPath: /late, subPath: _temp/_github_workflow}]`, suite.debian))
+	call := r.StartJob(guard(t), job)
+	r.shell(t, "until [ -e "+runner.Work+"/starting ]; do sleep 0.05; done")
+	check(t, call.Cancel(guard(t)))
+	outcome(t, call)
+	pass(t, r.FinishJob(guard(t)))
+	r.wantNoLeftovers(t)
+
+	for change := range changes.ResultChan() {
+		if pod, _ := change.Object.(*corev1.Pod); pod != nil && pod.DeletionGracePeriodSeconds != nil {
+			equal(t, "the grace period of the first deletion", *pod.DeletionGracePeriodSeconds, int64(1))
+			return
+		}
+	}
+	t.Error("the pod's deletion was not seen")
 }
 
 func TestStepCancelledBeforeItsExecOpensNeverStarts(t *testing.T) {
