@@ -134,7 +134,7 @@ linters:
             - github.com/podhook/podhook/workspace$
             - github.com/podhook/podhook/workspace/workflow
           deny: [{pkg: github.com/podhook/podhook/, desc: see the import order in docs/architecture.md}]
-        # podhook starts once for each step.
+        # podhook starts once for each step, so each step pays for every package's initialization.
         start-up:
           list-mode: lax
           files: ["!$test", "!**/test/**"]

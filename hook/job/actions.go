@@ -82,7 +82,7 @@ func StopAction(ctx, graceCtx context.Context, d Deps, job *Job) error {
 }
 
 func (d Deps) removeAction(ctx context.Context) error {
-	st, _ := d.Dir().Load() // nil if the call ended before it had created the pod, or just after
+	st, _ := d.Dir().Load() // nil after an error
 	if err := d.deleteAtEnd(ctx, st); err != nil {
 		return err
 	}

@@ -29,9 +29,9 @@ const (
 	finalizerTimeout = 2 * time.Minute
 )
 
-// startingTimeout is how long a kubelet has to stop a pod that it is still starting. It
-// leaves time for the forced deletion within cancelGrace.
-const startingTimeout = 5 * time.Second
+// forceAfter is how long a kubelet has to stop a pod that it is still starting. It is well
+// below cancelGrace.
+const forceAfter = 5 * time.Second
 
 // shortGrace is the shortest grace period, in seconds, that does not force a deletion.
 const shortGrace = 1
@@ -65,18 +65,26 @@ func (mode deleteMode) forPod(pod *corev1.Pod) deleteMode {
 	return mode
 }
 
-// deleteAtEnd is deleteObjects for a job or an action that is over. st is nil if it is unknown.
+// deleteAtEnd is deleteObjects for a job or an action that is over. st is nil if its
+// state cannot be loaded.
 //
 // A kubelet goes on creating the containers of a pod whose deletion was forced, and creates
 // their missing subPaths as root. Once the runner has emptied _temp on its PVC, its next job
 // could not write to those. So a pod that may be starting is first deleted gracefully.
 func (d Deps) deleteAtEnd(ctx context.Context, st *state.Job) error {
-	if st == nil || st.Instance == "" && st.Plan.PVC != nil && st.Plan.Checkout == nil {
-		ctx, cancel := context.WithTimeout(ctx, startingTimeout)
+	if mayBeStartingOnRunnerPVC(st) {
+		ctx, cancel := context.WithTimeout(ctx, forceAfter)
 		defer cancel()
 		_ = d.deleteObjects(ctx, deleteWithoutForce) // the forced deletion reports any error
 	}
 	return d.deleteObjects(ctx, deleteNow)
+}
+
+func mayBeStartingOnRunnerPVC(st *state.Job) bool {
+	if st == nil { // a call may have been killed between creating the pod and saving the state
+		return true
+	}
+	return st.Instance == "" && st.Plan.PVC != nil && st.Plan.Checkout == nil
 }
 
 // deleteObjects deletes the pods and Secrets that have the job's labels.

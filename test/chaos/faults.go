@@ -70,8 +70,8 @@ func (f *fault) suitsStart(over transport) bool {
 const (
 	// neverEnds would pass if it were merely stopped, or in odd variants fail as a script does.
 	neverEnds = "trap 'exit $((variant % 2 * 143))' TERM INT HUP; sleep 3600 & wait"
-	// fillSpool fills the disk on which the agent keeps the step's output. The agent's
-	// SIGTERM may come as late as the rm, which must ignore it.
+	// fillSpool fills the disk on which the agent keeps the step's output. Its rm ignores
+	// SIGTERM, which the agent may send only after the script has ended.
 	fillSpool = `ballast=/__podhook/run/ballast; trap 'trap "" TERM; rm -f $ballast' EXIT; trap 'exit 0' TERM
 cat /dev/zero > $ballast 2>/dev/null || note "full $step"
 seq 10000; sleep 0.2`

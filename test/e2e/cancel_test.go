@@ -7,6 +7,7 @@ import (
 	"slices"
 	"syscall"
 	"testing"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -121,17 +122,16 @@ func TestCancelWhileTheKubeletStartsContainers(t *testing.T) {
       image: %s
       command: [sleep, "600"]
       volumeMounts: [{name: work, mountPath: /work}]
-      lifecycle: {postStart: {exec: {command: [sh, -c, "touch /work/starting; sleep 2"]}}}
-    - name: late
-      image: %[1]s
-      command: [sleep, "600"]
-      volumeMounts: [{name: work, mountPath: /late, subPath: _temp/_github_workflow}]`, suite.debian))
+      lifecycle: {postStart: {exec: {command: [sh, -c, "touch /work/starting; while [ -e /work/starting ]; do sleep 0.1; done"]}}}`, suite.debian))
 	call := r.StartJob(guard(t), job)
 	r.shell(t, "until [ -e "+runner.Work+"/starting ]; do sleep 0.05; done")
+	cancelled := time.Now()
 	check(t, call.Cancel(guard(t)))
 	outcome(t, call)
+	equal(t, "the hook has waited for the blocked kubelet", time.Since(cancelled) >= 5*time.Second, true)
 	pass(t, r.FinishJob(guard(t)))
 	r.wantNoLeftovers(t)
+	r.shell(t, "rm "+runner.Work+"/starting")
 
 	for change := range changes.ResultChan() {
 		if pod, _ := change.Object.(*corev1.Pod); pod != nil && pod.DeletionGracePeriodSeconds != nil {

@@ -96,7 +96,7 @@ func (s *Server) start(request wire.Run) (*step, time.Duration, error) {
 	return st, s.detachTimeout, nil
 }
 
-// prepareNextStep starts the next step's supervisor while the runner is between two calls.
+// prepareNextStep starts the next step's supervisor. A connection usually ends between two steps.
 // An agent that has run no step may never run one, as in a pod that has only services.
 func (s *Server) prepareNextStep() {
 	s.mu.Lock()

@@ -17,8 +17,9 @@ const (
 	probePeriod = 3 * time.Second
 	// probeInterval is the shortest pause. The pauses grow with the time spent probing.
 	probeInterval = 100 * time.Millisecond
-	// mountDelay is how long after it gets a pod the kubelet first checks that its volumes are mounted.
-	mountDelay = 300 * time.Millisecond
+	// kubeletMountPoll is the interval at which the kubelet checks whether a new pod's volumes
+	// are mounted. No container starts before the first has passed.
+	kubeletMountPoll = 300 * time.Millisecond
 )
 
 // prober probes a pod's containers, to detect their start before the kubelet reports it.
@@ -38,7 +39,7 @@ func (p *prober) startIfInitialized(ctx context.Context, pod *corev1.Pod) {
 	go func() {
 		defer close(p.stopped)
 		if pod.Status.PodIP == "" {
-			kube.Sleep(ctx, mountDelay)
+			kube.Sleep(ctx, kubeletMountPoll)
 		}
 		ctx, cancel := context.WithTimeout(ctx, probePeriod)
 		defer cancel()
