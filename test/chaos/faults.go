@@ -70,11 +70,11 @@ func (f *fault) suitsStart(over transport) bool {
 const (
 	// neverEnds would pass if it were merely stopped, or in odd variants fail as a script does.
 	neverEnds = "trap 'exit $((variant % 2 * 143))' TERM INT HUP; sleep 3600 & wait"
-	// fillSpool fills the disk on which the agent keeps the step's output. Its rm ignores
-	// SIGTERM, which the agent may send only after the script has ended.
-	fillSpool = `ballast=/__podhook/run/ballast; trap 'trap "" TERM; rm -f $ballast' EXIT; trap 'exit 0' TERM
-cat /dev/zero > $ballast 2>/dev/null || note "full $step"
-seq 10000; sleep 0.2`
+	// fillSpool fills the disk on which the agent keeps the step's output, with a deleted file that
+	// goes with the step. An agent that lags may send SIGTERM at once, before the fault is noted.
+	fillSpool = `trap '' TERM; ballast=/__podhook/run/ballast; exec 9> $ballast; rm $ballast
+cat /dev/zero >&9 2>/dev/null || note "full $step"
+trap 'exit 0' TERM; seq 10000; sleep 0.2`
 )
 
 // seededFaults are those that affect only one job.
