@@ -139,7 +139,7 @@ func TestDirectConnection(t *testing.T) {
 		// With this heartbeat, only TCP can notice.
 		call := j.Step(guard(t), runner.Step{Run: "echo ready; sleep 3600", Hook: runner.HookOptions{Env: map[string]string{"ACTIONS_RUNNER_HEARTBEAT_DEADLINE_MS": "3600000"}}})
 		check(t, call.WaitFor("ready"))
-		r.set(t, directpath.Request{IP: j.pod(t).Status.PodIP, Mode: directpath.Block})
+		r.set(t, directpath.Request{IP: runningStatus(t, j.pod(t)).PodIP, Mode: directpath.Block})
 		check(t, j.Pods.Delete(guard(t), jobPod, metav1.DeleteOptions{GracePeriodSeconds: new(int64(0))}))
 		wantHookError(t, outcome(t, call), "[pod-deleted]")
 		wantHookError(t, outcome(t, j.start(t, "true")), "[pod-deleted]")
@@ -216,13 +216,13 @@ func TestDirectRequired(t *testing.T) {
 		job := debianJob()
 		job.Container.Ports = []string{"61701-61999"}
 		j := r.startJob(t, r.using(t, "direct", directpath.Pass, job))
-		wantWords(t, j.shell(t, "cat /tmp/podhook-*/runner/*/direct-job.json | grep -o '\"addresses[^]]*'"), j.pod(t).Status.PodIP+":61700")
+		wantWords(t, j.shell(t, "cat /tmp/podhook-*/runner/*/direct-job.json | grep -o '\"addresses[^]]*'"), runningStatus(t, j.pod(t)).PodIP+":61700")
 	})
 	t.Run("a service keeps its ports, and is forwarded without the API server", func(t *testing.T) {
 		// The service leaves one port of the range.
 		services := []runner.Service{redisService(t, "cache", "16379:6379", "61700-61998")}
 		j := r.startJob(t, r.using(t, "direct", directpath.Pass, runner.Job{Services: services}))
-		wantWords(t, j.shell(t, "cat /tmp/podhook-*/runner/*/direct-job.json | grep -o '\"addresses[^]]*'"), fmt.Sprintf("%s:61999", j.pod(t).Status.PodIP))
+		wantWords(t, j.shell(t, "cat /tmp/podhook-*/runner/*/direct-job.json | grep -o '\"addresses[^]]*'"), fmt.Sprintf("%s:61999", runningStatus(t, j.pod(t)).PodIP))
 		j.setFaults(t, relay.Faults{Down: true})
 		defer j.setFaults(t, noFaults)
 		r.set(t, directpath.Request{Reset: true})

@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/tools/remotecommand"
 
 	"github.com/podhook/podhook/test/harness"
@@ -210,6 +211,15 @@ func (j *testJob) pod(t *testing.T) *corev1.Pod {
 	pod, err := j.JobPod(guard(t), j.prepared)
 	check(t, err)
 	return pod
+}
+
+// runningStatus waits until a pod's status says that it runs. Its steps may run before that.
+func runningStatus(t *testing.T, pod *corev1.Pod) corev1.PodStatus {
+	t.Helper()
+	testNamespace(pod.Namespace).awaitRunning(t, pod.Name)
+	pod, err := suite.Cluster.Client.CoreV1().Pods(pod.Namespace).Get(guard(t), pod.Name, metav1.GetOptions{})
+	check(t, err)
+	return pod.Status
 }
 
 // gate returns a command that blocks a step, and a function that lets it go on

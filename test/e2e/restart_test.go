@@ -63,7 +63,7 @@ func TestJobSurvivesAKilledContainer(t *testing.T) {
 // killJobContainer sends SIGKILL to the container's first process, from its node.
 func killJobContainer(t *testing.T, pod *corev1.Pod) {
 	t.Helper()
-	statuses := pod.Status.ContainerStatuses
+	statuses := runningStatus(t, pod).ContainerStatuses
 	i := slices.IndexFunc(statuses, func(s corev1.ContainerStatus) bool { return s.Name == "job" })
 	if i < 0 {
 		t.Fatalf("pod %s has no status for its job container", pod.Name)

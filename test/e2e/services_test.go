@@ -177,6 +177,6 @@ func TestServicesWithoutTheRunnersLog(t *testing.T) {
 	// The job's user is not root, and so can neither write the kubelet's hosts file nor open port 80.
 	wantWords(t, strings.Join(withPrefix(j.prepared, warningPrefix), "\n"), "--network-alias NAME", "may not open port 80/tcp")
 	wantWords(t, j.prepared.Output(), "host names my_kv, my-kv, redis, localhost")
-	equal(t, "the pod's own name", j.run(t, `getent hosts "$HOSTNAME" | cut -d' ' -f1`), j.pod(t).Status.PodIP)
+	equal(t, "the pod's own name", j.run(t, `getent hosts "$HOSTNAME" | cut -d' ' -f1`), runningStatus(t, j.pod(t)).PodIP)
 	equal(t, "answers", j.bash(t, "redis-cli -h my_kv ping; redis-cli -h my-kv -p ${{ job.services.cache.ports['6379'] }} ping"), []string{"PONG", "PONG"})
 }
