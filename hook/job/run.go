@@ -61,7 +61,7 @@ func (j *Job) RunWith(ctx context.Context, step Step, grace time.Duration, execu
 		}
 	}()
 
-	// The exec takes longer to open than anything else here, so it goes first.
+	// The connection takes longer to open than anything else here, so it goes first.
 	go j.Agent.Connect(ctx) //nolint:errcheck // the first request gets the same error
 	j.Deps.removeOrphanedActions(ctx, j)
 	if err := j.StopOrphans(ctx); err != nil {
