@@ -25,11 +25,11 @@ func (c *copier) access() workflow.Access {
 	if job == nil {
 		return workflow.Access{Writes: true}
 	}
-	return job.Access(c.plan.Dirs.Workspace, c.plan.Dirs.actions())
+	return job.Access(c.plan.Dirs.Workspace, c.plan.Dirs.ActionsDir())
 }
 
-// actions returns the directory of the downloaded actions, or "".
-func (d Dirs) actions() string {
+// ActionsDir returns the directory of the downloaded actions, or "".
+func (d Dirs) ActionsDir() string {
 	for _, input := range d.Inputs {
 		if input.Kind == Actions {
 			return input.Path
@@ -148,7 +148,7 @@ func (c *copyWorkspace) warnOfUnknown(reasons []string, heavy string) {
 func (c *copyWorkspace) warnOfNotIncluded(paths []mirror.Skipped) {
 	paths = slices.DeleteFunc(paths, func(link mirror.Skipped) bool { // the runner has its own downloaded actions
 		target, _ := filepath.EvalSymlinks(filepath.Join(c.plan.Dirs.Workspace, link.Path))
-		return link.Reason == mirror.UnfollowedLink && contains(c.plan.Dirs.actions(), target)
+		return link.Reason == mirror.UnfollowedLink && contains(c.plan.Dirs.ActionsDir(), target)
 	})
 	for _, skipped := range paths[:min(len(paths), maxListedPaths)] {
 		c.log.Warnf("the runner cannot read %q for hashFiles() or a local action, because %s", skipped.Path, skipped.Reason)

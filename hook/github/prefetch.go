@@ -20,12 +20,10 @@ const (
 // run. forceNode24 is set if the runner uses that in place of older versions.
 func likelyRuntimes(dirs workspace.Dirs, musl bool, forceNode24 func() bool) (runtimes []string) {
 	var manifests []string
-	for _, input := range dirs.Inputs {
+	if actions := dirs.ActionsDir(); actions != "" {
 		for _, pattern := range []string{"*/*/*/action.y*ml", "*/*/*/*/action.y*ml"} { // OWNER/REPOSITORY/REF[/PATH]
-			if input.Kind == workspace.Actions {
-				found, _ := filepath.Glob(filepath.Join(input.Path, pattern))
-				manifests = append(manifests, found...)
-			}
+			found, _ := filepath.Glob(filepath.Join(actions, pattern))
+			manifests = append(manifests, found...)
 		}
 	}
 	binary := func(version string) string {
